@@ -1,0 +1,19 @@
+defaults:
+  - _self_
+  - model: sdaic
+  - data: digits
+  - cluster: local
+
+seed: 0
+precision: auto  # auto (bf16 products over fp32 weights on a GPU, fp32 on a CPU), bf16, fp32 or fp64
+device: auto     # auto, cpu, cuda or cuda:N
+tracking: mlflow # none leaves recording for a later command
+retrain: false   # true trains the trials again although they have ended
+
+hydra:
+  job:
+    name: denoiselab
+    chdir: false
+  output_subdir: null
+  help:
+    app_name: denoiselab train

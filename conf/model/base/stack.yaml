@@ -1,0 +1,14 @@
+# @package model
+defaults:
+  - greedy
+  - _self_
+
+family: stack
+depth: 3
+decoder_bias: copy  # copy: c starts at the bias b of the layer below; zero: at 0
+global_epochs: 0    # of unsupervised fine-tuning of the whole stack, before the supervised one
+global_lr: 0.0001
+lr: 0.01            # of supervised fine-tuning
+epochs: 100         # at most
+patience: 30        # epochs without a better validation result before a trial stops
+validate_every: 1   # epochs; the last one is always validated

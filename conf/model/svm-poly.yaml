@@ -1,0 +1,7 @@
+# A support vector machine with a polynomial kernel.
+defaults:
+  - base/svm
+  - _self_
+
+name: svm-poly
+kernel: poly

@@ -1,0 +1,1 @@
+"""Denoising autoencoders with interdependent codes, and discriminative generative stochastic networks."""

@@ -1,0 +1,1 @@
+"""The papers' equations, one file per family. They know no Hydra, Lightning or MLflow."""

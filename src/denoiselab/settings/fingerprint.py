@@ -1,0 +1,109 @@
+"""A hash of a model's source, blind to comments, layout and the Python version. Nothing is imported."""
+
+import ast
+import hashlib
+import json
+import sys
+from collections.abc import Iterator
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.metadata import packages_distributions
+from importlib.util import resolve_name
+from pathlib import Path
+from typing import Any
+
+from denoiselab.errors import UserError
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+@cache
+def fingerprint(*names: str) -> str:
+    """Covers the files that define these dotted names, and the model code that they import in turn."""
+    files: dict[str, Any] = {}
+    waiting = [name.rpartition(".")[0] for name in names]
+    for name, module in zip(names, waiting):
+        if _source(module) is None:
+            raise UserError(
+                f"Cannot find the module of {name}. Put it in the current folder or the config folder."
+            )
+    own = {module.partition(".")[0] for module in waiting}
+    while waiting:
+        module = waiting.pop()
+        if module not in files and (path := _source(module)):
+            tree = _parse(path)
+            files[module] = _canonical(tree)
+            package = module if path.stem == "__init__" else module.rpartition(".")[0]
+            waiting += [name for name in _imports(tree, package) if _is_model_code(name, own)]
+    return digest(files)
+
+
+def _source(module: str) -> Path | None:
+    parts = module.split(".")
+    folders = [str(_PACKAGE.parent)] if parts[0] == "denoiselab" else sys.path
+    origin = None
+    for part in parts:
+        spec = PathFinder.find_spec(part, folders)
+        if spec is None:
+            return None
+        origin, folders = spec.origin, _folders_of(spec.origin, part, folders)
+    return Path(origin) if origin and origin.endswith(".py") else None
+
+
+def _folders_of(origin: str | None, part: str, parents: list[str]) -> list[str]:
+    if origin is None:  # a package without __init__.py
+        return [str(Path(parent, part)) for parent in parents]
+    return [str(Path(origin).parent)] if Path(origin).stem == "__init__" else []
+
+
+def _is_model_code(module: str, own: set[str]) -> bool:
+    """Ours under `models`, or the user's. The engine has its revision, and libraries their pins."""
+    top = module.partition(".")[0]
+    if top == "denoiselab":
+        return module.startswith("denoiselab.models.")
+    if top in own:
+        return True
+    path = None if top in sys.stdlib_module_names else _source(top)
+    return path is not None and "site-packages" not in path.parts and top not in _libraries()
+
+
+_libraries = cache(packages_distributions)
+
+
+def _parse(path: Path) -> ast.Module:
+    try:
+        return ast.parse(path.read_bytes(), path)
+    except SyntaxError as error:
+        raise UserError(f"{path}, line {error.lineno}: {error.msg}.") from None
+
+
+def _imports(tree: ast.Module, package: str) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield module
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def _canonical(node: Any) -> Any:
+    """The syntax tree as JSON, less docstrings and the empty fields that new Python versions add."""
+    if isinstance(node, ast.Constant):
+        return repr(node.value)
+    if isinstance(node, ast.JoinedStr):  # Python 3.12 puts empty strings among an f-string's parts
+        return [part for part in _canonical(node.values) if part != "''"]
+    if isinstance(node, ast.AST):
+        fields = {name: _canonical(value) for name, value in ast.iter_fields(node)}
+        return [type(node).__name__, {name: value for name, value in fields.items() if value}]
+    if isinstance(node, list):
+        return [_canonical(item) for item in node if not _is_docstring(item)]
+    return node
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

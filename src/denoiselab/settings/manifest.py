@@ -1,0 +1,33 @@
+"""What a launch asked for. Tables, `status` and the counts of missing trials come from manifests."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+
+class Planned(BaseModel):
+    """A trial as its manifest knows it, which is enough to place it in a table before it has run."""
+
+    id: str
+    model: str  # the name in conf/model/
+    data: str  # the data set's label in tables, such as ocr-letters/3
+    seed: int
+    settings: dict[str, Any]  # Trial.settings
+
+
+class Manifest(BaseModel):
+    """A launch writes one for each sweep that it includes. Manifests of one launch share `created`."""
+
+    format: Literal[1] = 1
+    name: str  # the sweep whose tables this fills; "train" for a grid on the command line
+    launch: str  # the sweep that the user named, such as papers
+    title: str
+    command: str  # shell-quoted; running it finishes the missing trials
+    created: datetime
+    scale: Literal["paper", "reduced", "custom"]
+    filters: list[str]  # overrides that only pick among the sweep's cells, such as data=rectangles
+    changes: list[str]  # overrides that changed its settings
+    tables: dict[str, Any]  # as declared in the sweep's file; the report reads them
+    figures: dict[str, Any]
+    trials: list[Planned]

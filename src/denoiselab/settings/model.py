@@ -1,0 +1,233 @@
+"""What may be set under `model.`, family by family. The defaults and their meanings are in conf/model/."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from denoiselab.errors import UserError
+
+MODULES = {
+    "da": "denoiselab.models.autoencoders.DenoisingAutoencoder",
+    "daic": "denoiselab.models.autoencoders.InterdependentAutoencoder",
+    "da-settling": "denoiselab.models.settling.SettlingAutoencoder",
+    "rbm": "denoiselab.models.rbm.RBM",
+    "srbm": "denoiselab.models.settling.SemiRestrictedRBM",
+}
+VARIANTS = {"dgsn": "denoiselab.models.dgsn.DGSN"}
+
+
+def _not_a_truth_value(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+_NUMBER = BeforeValidator(_not_a_truth_value)
+Count = Annotated[int, Field(ge=1), _NUMBER]
+Epochs = Annotated[int, Field(ge=0), _NUMBER]
+Positive = Annotated[float, Field(gt=0), _NUMBER]
+NonNegative = Annotated[float, Field(ge=0), _NUMBER]
+Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
+ProperShare = Annotated[float, Field(ge=0, lt=1), _NUMBER]
+
+
+def rounded(value: Any) -> Any:
+    """Twelve digits, so that Hydra's 0.15000000000000002 is the 0.15 that a user types."""
+    return float(f"{value:.12g}") + 0.0 if isinstance(value, float) else value
+
+
+class ModelSettings(BaseModel):
+    """Members of a cohort may differ in their float settings; all other settings make its shape."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
+
+    also_per_member: ClassVar[frozenset[str]] = frozenset()
+
+    name: str
+    family: str
+
+    def classes(self) -> list[str]:
+        """Dotted names of the code that holds this model's equations."""
+        raise NotImplementedError
+
+    def without_effect(self) -> set[str]:
+        return set()
+
+    def effective(self) -> dict[str, Any]:
+        """The settings that affect the result."""
+        idle = self.without_effect()
+        return {key: value for key, value in self if key not in idle}
+
+    def shape(self) -> dict[str, Any]:
+        """The settings that the members of a cohort have in common."""
+        return {
+            key: value
+            for key, value in self.effective().items()
+            if not isinstance(value, float) and key != "name" and key not in self.also_per_member
+        }
+
+    @model_validator(mode="before")
+    @classmethod
+    def _round_floats(cls, raw: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: rounded(value) for key, value in raw.items()}
+
+    @model_validator(mode="after")
+    def _only_a_users_class_adds_settings(self) -> Self:
+        if all(name.startswith("denoiselab.") for name in self.classes()) and self.model_extra:
+            raise ValueError(f"model={self.name} has no setting model.{next(iter(self.model_extra))}")
+        return self
+
+
+def _class_named(value: str, known: Mapping[str, str], key: str) -> str:
+    if value not in known and "." not in value:
+        raise ValueError(f"model.{key}={value} is unknown: use {', '.join(known)} or a class's dotted name")
+    return known.get(value, value)
+
+
+class GreedySettings(ModelSettings):
+    """The pre-training of greedy modules, which stacks and probes share."""
+
+    module: str
+    width: Count
+    batch_size: Count
+    pretrain_lr: Positive
+    pretrain_epochs: Epochs
+    alpha: ProperShare
+    masking: Literal["exact", "independent"]
+    l1: NonNegative
+    iterations: Count
+    init_gain: Positive
+
+    def module_class(self) -> str:
+        return _class_named(self.module, MODULES, "module")
+
+    def without_effect(self) -> set[str]:
+        idle = set()
+        if self.module in ("da", "daic", "rbm"):
+            idle |= {"iterations"}
+        if self.module in ("rbm", "srbm"):
+            idle |= {"alpha", "masking"}
+        return idle if self.pretrain_epochs else idle | {"pretrain_lr", "l1"}
+
+    def of_layer(self, layer: int) -> dict[str, Any]:
+        """The settings that affect the pre-training of a layer, counted from 1."""
+        later = set(type(self).model_fields) - set(GreedySettings.model_fields) | {"name", "family"}
+        if layer > 1:
+            later -= {"decoder_bias"}
+        return {key: value for key, value in self.effective().items() if key not in later}
+
+
+class StackSettings(GreedySettings):
+    family: Literal["stack"]
+    depth: Count
+    decoder_bias: Literal["copy", "zero"]
+    global_epochs: Epochs
+    global_lr: Positive
+    lr: Positive
+    epochs: Count
+    patience: Count
+    validate_every: Count
+
+    def classes(self) -> list[str]:
+        return [self.module_class(), "denoiselab.models.stack.Stack"]
+
+    def without_effect(self) -> set[str]:
+        idle = super().without_effect()
+        if not self.global_epochs:
+            idle |= {"global_lr"}
+        if not self.global_epochs and not self.pretrain_epochs:
+            idle |= {"alpha", "masking"}
+        if self.depth == 1 or not self.pretrain_epochs:
+            idle |= {"decoder_bias"}
+        return idle
+
+    @model_validator(mode="after")
+    def _global_fine_tuning_needs_autoencoders(self) -> Self:
+        if self.global_epochs and self.module in ("rbm", "srbm"):
+            raise ValueError("model.global_epochs is for stacks of autoencoders: leave it at 0 for RBMs")
+        return self
+
+
+class ProbeSettings(GreedySettings):
+    family: Literal["probe"]
+
+    def classes(self) -> list[str]:
+        return [self.module_class(), "denoiselab.models.probe.fit_read_out"]
+
+    def without_effect(self) -> set[str]:
+        idle = super().without_effect()
+        return idle if self.pretrain_epochs else idle | {"alpha", "masking", "batch_size"}
+
+
+class DGSNSettings(ModelSettings):
+    also_per_member = frozenset({"lambda_schedule"})
+
+    family: Literal["dgsn"]
+    variant: str
+    width: Count
+    depth: Count
+    walkbacks: Count
+    sigma: NonNegative
+    class_sigma: NonNegative
+    visible: Literal["fed-back", "clamped"]
+    unit: Literal["one-path", "two-path"]
+    init_scale: Positive
+    lambda_schedule: Literal["annealed", "static"]
+    lambda_end: Share
+    lr: Positive
+    lr_decay: Annotated[Share, Field(gt=0)]
+    momentum: ProperShare
+    batch_size: Count
+    epochs: Count
+    validate_every: Count
+
+    def classes(self) -> list[str]:
+        return [_class_named(self.variant, VARIANTS, "variant")]
+
+    def without_effect(self) -> set[str]:
+        # At depth 1 the class layer is the only one above the input.
+        return {"width", "sigma", "unit"} if self.depth == 1 and self.variant == "dgsn" else set()
+
+    @model_validator(mode="after")
+    def _the_signal_reaches_the_top(self) -> Self:
+        if self.walkbacks < self.depth:
+            raise ValueError(
+                f"model.walkbacks={self.walkbacks} is below model.depth={self.depth}, so no sweep would be"
+                f" scored on the class layer: use at least {self.depth}"
+            )
+        if self.lambda_schedule == "annealed" and self.lambda_end == 0:
+            raise ValueError("annealing multiplies lambda, so it cannot reach model.lambda_end=0: try 0.01")
+        return self
+
+
+class SVMSettings(ModelSettings):
+    also_per_member = frozenset({"degree"})
+
+    family: Literal["svm"]
+    kernel: Literal["rbf", "poly"]
+    C: Positive
+    gamma: Positive
+    degree: Count
+    coef0: NonNegative
+    refit: bool
+
+    def classes(self) -> list[str]:
+        return ["denoiselab.models.svm.KernelMachine"]
+
+    def without_effect(self) -> set[str]:
+        return {"degree", "coef0"} if self.kernel == "rbf" else set()
+
+
+FAMILIES: dict[str, type[ModelSettings]] = {
+    "stack": StackSettings,
+    "probe": ProbeSettings,
+    "dgsn": DGSNSettings,
+    "svm": SVMSettings,
+}
+
+
+def parse_model(raw: Mapping[str, Any]) -> ModelSettings:
+    if raw.get("family") not in FAMILIES:
+        raise UserError(f"model.family must be one of {', '.join(FAMILIES)}, not {raw.get('family')}.")
+    return FAMILIES[raw["family"]].model_validate(raw)

@@ -1,0 +1,1 @@
+"""From grids to trials, to cohorts, to the workers that train and save them."""

@@ -1,0 +1,1 @@
+"""Lightning modules, one per phase, and the recipes that take a cohort through its phases."""
