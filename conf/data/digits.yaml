@@ -1,0 +1,6 @@
+# scikit-learn's 8x8 digits. Needs no download.
+name: digits
+source: original
+train_rows: null  # keep the first N rows of a split; null keeps all
+valid_rows: null
+test_rows: null

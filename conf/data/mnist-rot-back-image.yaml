@@ -1,0 +1,6 @@
+# Rotated digits on patches of photographs.
+name: mnist-rot-back-image
+source: original  # or rebuilt
+train_rows: null  # keep the first N rows of a split; null keeps all
+valid_rows: null
+test_rows: null

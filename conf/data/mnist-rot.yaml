@@ -1,0 +1,6 @@
+# Digits rotated by a random angle.
+name: mnist-rot
+source: original  # or rebuilt
+train_rows: null  # keep the first N rows of a split; null keeps all
+valid_rows: null
+test_rows: null

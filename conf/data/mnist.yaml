@@ -1,0 +1,6 @@
+# MNIST, with the last 10,000 training images as the validation split.
+name: mnist
+source: original
+train_rows: null  # keep the first N rows of a split; null keeps all
+valid_rows: null
+test_rows: null

@@ -1,0 +1,7 @@
+# 16x8 binary images of handwritten letters.
+name: ocr-letters
+source: original
+fold: 1  # 1 to 5
+train_rows: null  # keep the first N rows of a split; null keeps all
+valid_rows: null
+test_rows: null

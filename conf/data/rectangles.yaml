@@ -1,0 +1,6 @@
+# Is the outlined rectangle wide or tall?
+name: rectangles
+source: original  # or rebuilt, which needs no download
+train_rows: null  # keep the first N rows of a split; null keeps all
+valid_rows: null
+test_rows: null

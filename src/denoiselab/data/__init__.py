@@ -1,0 +1,7 @@
+"""Files or recipes in; training, validation and test arrays with a checksum out."""
+
+from denoiselab.data.dataset import Dataset, DataShape, Split
+from denoiselab.data.named import checksum, describe, load, prepare
+from denoiselab.data.scaling import Scaling
+
+__all__ = ["DataShape", "Dataset", "Scaling", "Split", "checksum", "describe", "load", "prepare"]

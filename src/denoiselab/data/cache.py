@@ -1,0 +1,95 @@
+"""Built data sets, kept as .npy files that every process maps instead of reading."""
+
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from denoiselab.data.dataset import SPLITS, Dataset, Split, digest
+from denoiselab.errors import UserError
+
+
+def cache_folder() -> Path:
+    given = os.environ.get("DENOISELAB_CACHE")
+    return Path(given or platformdirs.user_cache_dir("denoiselab")).expanduser().absolute()
+
+
+@contextmanager
+def exclusively(path: Path) -> Iterator[None]:
+    """Be the only process that writes `path`, a place in the cache folder."""
+    from filelock import FileLock
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_name(f"{path.name}.lock")):
+            yield
+    except OSError as error:
+        raise UserError(
+            f"Cannot write {path}: {error.strerror or error}.\n"
+            "Set DENOISELAB_CACHE to a writable folder with enough room."
+        ) from error
+
+
+def entry(name: str, checksum: str) -> Path:
+    return cache_folder() / "sets" / f"{name}-{checksum}"
+
+
+def cached(folder: Path, build: Callable[[], Dataset], private: bool = False) -> Dataset:
+    """The data set in `folder`, built first if it is missing or damaged."""
+    if dataset := _open(folder):
+        return dataset
+    with exclusively(folder):
+        if dataset := _open(folder):  # another process built it while this one waited
+            return dataset
+        _save(build(), folder, private)
+        if dataset := _open(folder):
+            return dataset
+        raise OSError("it reads back damaged")
+
+
+def _seal(facts: dict[str, object], arrays: list[np.ndarray]) -> str:
+    # CRC-32 is enough against accidents, and fast enough to run at every load.
+    return digest(facts, [(a.dtype.str, a.shape, zlib.crc32(a.data)) for a in arrays])
+
+
+def _files(folder: Path) -> list[Path]:
+    return [folder / f"{split}-{field}.npy" for split in SPLITS for field in Split._fields]
+
+
+def _save(dataset: Dataset, folder: Path, private: bool) -> None:
+    partial = folder.with_name(f"{folder.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(mode=0o700 if private else 0o777)
+    arrays = [np.ascontiguousarray(array) for split in dataset.splits for array in split]
+    for path, array in zip(_files(partial), arrays, strict=True):
+        np.save(path, array)
+    facts = {key: value for key, value in vars(dataset).items() if key not in SPLITS}
+    (partial / "facts.json").write_text(json.dumps({**facts, "seal": _seal(facts, arrays)}))
+    shutil.rmtree(folder, ignore_errors=True)
+    partial.rename(folder)
+
+
+def _open(folder: Path) -> Dataset | None:
+    try:
+        facts = json.loads((folder / "facts.json").read_bytes())
+        # Copy-on-write: torch wants writable arrays, and no write may reach the file.
+        arrays = [np.asarray(np.load(path, mmap_mode="c")) for path in _files(folder)]
+        if facts.pop("seal") != _seal(facts, arrays):
+            return None
+    except Exception:  # damage takes many forms: a broken .npy header raises tokenize's errors
+        return None
+    return Dataset(
+        train=Split(*arrays[0:2]),
+        valid=Split(*arrays[2:4]),
+        test=Split(*arrays[4:6]),
+        classes=tuple(facts["classes"]),
+        image_shape=facts["image_shape"] and tuple(facts["image_shape"]),
+        checksum=facts["checksum"],
+        schema=facts["schema"],
+    )

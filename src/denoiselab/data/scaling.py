@@ -1,0 +1,44 @@
+"""The map of a user's features into [0, 1], which the models' sigmoid units expect."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """Sends each feature's range on the training rows to [0, 1], and clips what lies beyond."""
+
+    low: np.ndarray  # float64 (features,)
+    high: np.ndarray
+
+    @classmethod
+    def fit(cls, x: np.ndarray, shared: bool = False) -> "Scaling":
+        """With `shared`, one range serves all features, which keeps an image an image."""
+        low, high = x.min(0).astype(np.float64), x.max(0).astype(np.float64)
+        if shared:
+            low[:], high[:] = low.min(), high.max()
+        return cls(low, high)
+
+    def apply(self, x: np.ndarray) -> np.ndarray:
+        """float32 (rows, features). A feature that was constant in training is always 0."""
+        # Halved, so that no difference of finite numbers overflows.
+        low = self.low / 2
+        span = np.where(self.high / 2 > low, self.high / 2 - low, 1)
+        scaled = np.empty(x.shape, np.float32)
+        # In float64, or a large offset such as a timestamp's would swallow the differences;
+        # in blocks, so that this needs no second copy of the data.
+        step = max(1, 2**16 // x.shape[1])
+        for start in range(0, len(x), step):
+            block = np.clip(x[start : start + step], self.low, self.high)
+            scaled[start : start + step] = (block / 2 - low) / span
+        return scaled
+
+    def to_json(self) -> dict[str, list[float]]:
+        return {"low": self.low.tolist(), "high": self.high.tolist()}
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> "Scaling":
+        return cls(np.array(saved["low"], np.float64), np.array(saved["high"], np.float64))

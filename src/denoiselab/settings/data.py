@@ -1,0 +1,220 @@
+"""What `data=...` may say: a named set, a user's files, or a user's function.
+
+Parsing opens no file and imports no user code, so stored settings are safe to read anywhere.
+"""
+
+import codecs
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from denoiselab.errors import UserError
+
+ONE_FORM = ("digits", "mnist", "mnist-basic", "ocr-letters")
+REBUILDABLE = (
+    "mnist-rot",
+    "mnist-back-rand",
+    "mnist-back-image",
+    "mnist-rot-back-image",
+    "rectangles",
+    "rectangles-image",
+)
+NAMED_SETS = ONE_FORM + REBUILDABLE
+
+AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+class _Settings(BaseModel):
+    # Hydra hands over `data.label=3` as a number, although it names a column.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, serialize_by_alias=True
+    )
+
+
+class _Data(_Settings):
+    name: str
+    train_rows: PositiveInt | None = None
+    valid_rows: PositiveInt | None = None
+    test_rows: PositiveInt | None = None
+
+    @property
+    def row_limits(self) -> tuple[int | None, int | None, int | None]:
+        return self.train_rows, self.valid_rows, self.test_rows
+
+    @property
+    def label_in_tables(self) -> str:
+        return self.name
+
+    def effective(self) -> dict[str, Any]:
+        """The settings that affect a result. Files count by their content, not by their paths."""
+        return self.model_dump(mode="json", exclude_none=True, exclude=self._without_effect())
+
+    def _without_effect(self) -> set[str]:
+        return set()
+
+
+class NamedData(_Data):
+    """One of the papers' data sets."""
+
+    source: Literal["original", "rebuilt"] = "original"
+    fold: Annotated[int, Field(ge=1, le=5)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _normalise(cls, raw: Any) -> Any:
+        raw = dict(raw)
+        # A whole sweep may be given data.source=rebuilt; sets with one form keep their trials.
+        if raw.get("name") in ONE_FORM and raw.get("source") == "rebuilt":
+            raw["source"] = "original"
+        if raw.get("name") == "ocr-letters" and raw.get("fold") is None:
+            raw["fold"] = 1
+        return raw
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.name not in NAMED_SETS:
+            raise ValueError(f"unknown data set {self.name!r}")
+        if self.fold is not None and self.name != "ocr-letters":
+            raise ValueError(f"only ocr-letters has folds, {self.name} has none")
+        return self
+
+    @property
+    def label_in_tables(self) -> str:
+        return self.name if self.fold is None else f"{self.name}/{self.fold}"
+
+
+class Layout(_Settings):
+    """How a table was saved. `predict` starts from the training file's layout."""
+
+    separator: str | None = None  # None: a tab for .tsv, else a comma
+    decimal: Literal[".", ","] = "."
+    encoding: str = "utf-8-sig"
+    skip_rows: NonNegativeInt = 0
+    header: bool | None = None  # None: there is one, but refuse a header that looks like data
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, separator: str | None) -> str | None:
+        if separator in ("tab", r"\t"):
+            return "\t"
+        if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
+            raise ValueError("must be one ASCII character such as ';', or the word tab")
+        return separator
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            name = codecs.lookup(encoding).name
+        except LookupError:
+            raise ValueError(f"unknown encoding {encoding!r}; try cp1252 or utf-16") from None
+        return "utf-8-sig" if name == "utf-8" else name
+
+
+class OwnData(_Data):
+    """What a user's files and a user's function share: we split and scale their rows."""
+
+    valid_share: Share = 0.15
+    test_share: Share = 0.15
+    split_seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    image_shape: tuple[PositiveInt, PositiveInt] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_source_of_sweep(cls, raw: Any) -> Any:
+        raw = dict(raw)
+        if raw.get("source") in ("original", "rebuilt"):
+            del raw["source"]
+        return raw
+
+    @model_validator(mode="after")
+    def _leave_training_rows(self) -> Self:
+        if self.valid_share + self.test_share >= 1:
+            raise ValueError("valid_share and test_share together must be below 1")
+        return self
+
+
+class FileData(OwnData, Layout):
+    """`data=file`: a table, arrays or IDX files, with optional validation and test files."""
+
+    name: Literal["file"] = "file"
+    source: Literal["file"] = "file"
+    path: AbsolutePath
+    valid_path: AbsolutePath | None = None
+    test_path: AbsolutePath | None = None
+    label: str | None = None  # None: the last column
+    drop: tuple[str, ...] = ()
+
+    @field_validator("drop", mode="before")
+    @classmethod
+    def _accept_one_name(cls, drop: Any) -> Any:
+        return [drop] if isinstance(drop, str | int) else drop
+
+    @property
+    def label_in_tables(self) -> str:
+        return Path(self.path.name.removesuffix(".gz")).stem
+
+    @property
+    def paths(self) -> dict[str, Path]:
+        given = {"train": self.path, "valid": self.valid_path, "test": self.test_path}
+        return {split: path for split, path in given.items() if path}
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(**self.model_dump(include=set(Layout.model_fields)))
+
+    def _without_effect(self) -> set[str]:
+        return {"path", "valid_path", "test_path"} | {f"{split}_share" for split in self.paths}
+
+
+class UserData(OwnData):
+    """A function named by `_target_`. Every key that is not ours is passed to it."""
+
+    model_config = ConfigDict(extra="allow")
+
+    source: Literal["user"] = "user"
+    target: str = Field(alias="_target_")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.name in (*NAMED_SETS, "file"):
+            raise ValueError(f"the name {self.name!r} belongs to a built-in data set")
+        try:
+            json.dumps(self.arguments, allow_nan=False)
+        except (TypeError, ValueError):
+            raise ValueError("the function's arguments must be plain, finite values") from None
+        return self
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+DataSettings = NamedData | FileData | UserData
+
+
+def parse_data(raw: Mapping[str, Any]) -> DataSettings:
+    """Check the resolved `data` node of a configuration."""
+    if "_target_" in raw:
+        return UserData.model_validate({"name": str(raw["_target_"]).rpartition(".")[2], **raw})
+    name = raw.get("name")
+    if name == "file":
+        if raw.get("path") in (None, "", "???"):
+            raise UserError("data=file needs a file: add data.path=FILE.")
+        return FileData.model_validate(raw)
+    if name not in NAMED_SETS:
+        raise UserError(f"Unknown data set {name!r}. Choose from {', '.join(NAMED_SETS)}, file.")
+    return NamedData.model_validate(raw)
