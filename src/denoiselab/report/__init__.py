@@ -1,0 +1,1 @@
+"""Results -> selection -> tables, figures, claims and one HTML page."""

@@ -1,0 +1,18 @@
+title: "Paper A: SDAIC with one, two and three layers"
+scale: paper
+
+grids:
+  - data: mnist-rot
+    model: sdaic
+    model.depth: [1, 2, 3]
+    model.width: 1000
+    model.alpha: [0.1, 0.25]
+    model.pretrain_epochs: [50, 150]
+    model.pretrain_lr: [0.00025, 0.0005, 0.001]
+    model.lr: [0.01, 0.025, 0.05]
+    model.epochs: 100
+
+tables:
+  depth:
+    title: Test error against depth
+    published: larochelle2009, depth

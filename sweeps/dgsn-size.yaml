@@ -1,0 +1,22 @@
+title: "Paper B: the grid over width and depth"
+scale: paper
+
+fixed:
+  model: dgsn
+  model.walkbacks: 6
+  model.validate_every: 5
+
+grids:
+  - &sizes
+    data: [mnist-basic, mnist-rot, rectangles]
+    model.depth: [1, 2, 3]
+    model.width: [1000, 2000, 3000]
+  - <<: *sizes
+    data: [mnist-back-rand, mnist-back-image, mnist-rot-back-image, rectangles-image]
+    model.visible: clamped
+
+tables:
+  size:
+    title: Test error by depth and width
+    columns: [network, model.width]
+    note: The top layer has one unit per class, so dGSN-1 has no width.
