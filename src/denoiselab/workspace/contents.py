@@ -1,0 +1,97 @@
+"""The files of a trial folder and of a stage, as bytes. None of these formats can hold code."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import numpy as np
+import safetensors.numpy
+from pydantic_core import to_jsonable_python
+
+from denoiselab.settings.trial import Trial
+from denoiselab.training.outcome import Outcome, Point
+from denoiselab.workspace.privacy import shareable
+from denoiselab.workspace.provenance import Provenance
+from denoiselab.workspace.record import FILE_NAME, Recipe, Record
+
+if TYPE_CHECKING:
+    from denoiselab.data import Dataset
+
+RECORD = "trial.json"
+RECIPE = "model.json"
+CURVES = "curves.csv"
+CORRECT = "correct.bits"
+PREDICTIONS = "predictions.safetensors"
+WEIGHTS = "weights.safetensors"
+
+
+def is_picture(name: str) -> bool:
+    return name.endswith(".png") and bool(FILE_NAME.fullmatch(name))
+
+
+def trial_files(trial: Trial, outcome: Outcome, dataset: "Dataset", origin: Provenance) -> dict[str, bytes]:
+    labels = dataset.test.y
+    record = Record(
+        trial=trial.id,
+        model=trial.model.name,
+        data=trial.data.label_in_tables,
+        seed=trial.seed,
+        status=outcome.status,
+        measures=outcome.measures,
+        best_epoch=outcome.best_epoch,
+        seconds=outcome.seconds,
+        message=shareable(outcome.message),
+        test_rows=len(labels),
+        ended=datetime.now(UTC).isoformat(timespec="microseconds"),
+        code=trial.code[:16],
+        data_checksum=trial.data_checksum,
+        data_source=trial.data.source,
+        device=outcome.device,
+        arithmetic=outcome.arithmetic,
+        settings=shareable(to_jsonable_python(trial.settings)),
+        **origin,
+    )
+    files = {RECORD: record_bytes(record), CURVES: curves_bytes(outcome.curves)}
+    if outcome.predictions is not None:
+        smallest = np.min_scalar_type(len(dataset.classes))
+        files[PREDICTIONS] = arrays_bytes({"predictions": outcome.predictions.astype(smallest)})
+        files[CORRECT] = np.packbits(outcome.predictions == labels).tobytes()
+    if outcome.weights:
+        recipe = Recipe(
+            trial=trial.to_json(),
+            classes=list(dataset.classes),
+            image_shape=list(dataset.image_shape) if dataset.image_shape else None,
+            data_schema=dataset.schema,
+        )
+        files |= {RECIPE: recipe.model_dump_json().encode(), WEIGHTS: arrays_bytes(outcome.weights)}
+    return files | {f"{name}.png": _png(picture) for name, picture in outcome.pictures.items()}
+
+
+def record_bytes(record: Record) -> bytes:
+    return record.model_dump_json(indent=1).encode()
+
+
+def arrays_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
+    # safetensors writes an array's memory as it lies, which would scramble a transposed view.
+    return safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in arrays.items()})
+
+
+def curves_bytes(points: Iterable[Point]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([Point._fields, *points])
+    return text.getvalue().encode()
+
+
+def parse_curves(stored: bytes) -> list[Point]:
+    rows = list(csv.reader(io.StringIO(stored.decode())))[1:]
+    return [Point(curve, int(epoch), float(value), float(time)) for curve, epoch, value, time in rows]
+
+
+def _png(picture: np.ndarray) -> bytes:
+    from PIL import Image
+
+    stored = io.BytesIO()
+    Image.fromarray(picture).save(stored, "PNG")
+    return stored.getvalue()

@@ -1,0 +1,235 @@
+"""The workspace's folders, which are the truth. docs/workspace.md has the layout."""
+
+import os
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel
+
+from denoiselab.errors import UserError
+from denoiselab.settings.fingerprint import digest
+from denoiselab.settings.manifest import Manifest
+from denoiselab.settings.trial import Trial
+from denoiselab.training.outcome import Outcome, Point, Stage
+from denoiselab.workspace import atomic, contents
+from denoiselab.workspace.provenance import Provenance
+from denoiselab.workspace.record import TRIAL_ID, Recipe, Record, parse, parse_manifest
+
+if TYPE_CHECKING:
+    from denoiselab.data import Dataset
+
+_MARKER = "workspace.json"
+_ABANDONED_AFTER = 3600  # seconds; a younger draft may belong to a live worker
+
+
+class _Marker(BaseModel):
+    format: Literal[1] = 1
+    id: str  # random; tells this workspace's runs from others' on a team's server
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def open(cls, root: Path | str | None = None) -> Self:
+        """Creates nothing: the first write does."""
+        workspace = cls(Path(root or os.environ.get("DENOISELAB_HOME") or "runs").expanduser().resolve())
+        if workspace.root.is_file():
+            raise UserError(f"The workspace {workspace.root} is a file. Set DENOISELAB_HOME to a folder.")
+        if workspace.exists():
+            workspace.id()  # refuses a newer format
+        return workspace
+
+    def exists(self) -> bool:
+        return (self.root / _MARKER).is_file()
+
+    def id(self) -> str:
+        return parse(_Marker, (self.root / _MARKER).read_bytes(), self.root / _MARKER).id
+
+    @property
+    def jobs(self) -> Path:
+        return self.root / "jobs"
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """Yields the folder for drafts. A full or read-only disk inside this block becomes a clear error."""
+        with atomic.writing_to(self.root):
+            for name in ("drafts", "trials", "stages", "manifests"):
+                (self.root / name).mkdir(parents=True, exist_ok=True)
+            if not self.exists():
+                from filelock import FileLock
+
+                with FileLock(self.root / "drafts" / "lock"):
+                    if not self.exists():
+                        marker = _Marker(id=uuid.uuid4().hex).model_dump_json().encode()
+                        atomic.write_file(self.root / _MARKER, marker, self.root / "drafts")
+            yield self.root / "drafts"
+
+    # Trials
+
+    def folder(self, trial: str) -> Path:
+        if not TRIAL_ID.fullmatch(trial):
+            raise UserError(f"{trial!r} is not a trial's id. `denoiselab export` lists them.")
+        return self.root / "trials" / trial
+
+    def ended(self) -> set[str]:
+        return {name for name in self._names("trials") if TRIAL_ID.fullmatch(name)}
+
+    def save_trial(
+        self,
+        trial: Trial,
+        outcome: Outcome,
+        dataset: "Dataset",
+        provenance: Provenance,
+        replace: bool = False,
+    ) -> bool:
+        """False when the trial had ended already: the first writer wins, unless asked to replace."""
+        return self.save_files(trial.id, contents.trial_files(trial, outcome, dataset, provenance), replace)
+
+    def save_files(self, trial: str, files: Mapping[str, bytes], replace: bool = False) -> bool:
+        with self.writing() as drafts:
+            return atomic.write_folder(self.folder(trial), files, drafts, replace)
+
+    def files(self, trial: str) -> dict[str, Path]:
+        """A trial's files by name. Links are left out: another person's may point anywhere."""
+        with os.scandir(self.folder(trial)) as entries:
+            return {entry.name: Path(entry) for entry in entries if entry.is_file(follow_symlinks=False)}
+
+    def read_trial(self, trial: str) -> Record:
+        stored = self._read(trial, contents.RECORD, f"record: remove {self.folder(trial)} to train it again")
+        record = parse(Record, stored, self.folder(trial))
+        if record.trial != trial:
+            raise UserError(f"{self.folder(trial)} holds trial {record.trial}. Give it that name again.")
+        return record
+
+    def curves(self, trial: str) -> list[Point]:
+        path = self.folder(trial) / contents.CURVES
+        try:
+            return contents.parse_curves(path.read_bytes()) if path.exists() else []
+        except ValueError:
+            raise UserError(f"{path} is damaged. Restore it from a copy, or remove it.") from None
+
+    def weights(self, trial: str) -> dict[str, np.ndarray]:
+        return safetensors.numpy.load(self._read(trial, contents.WEIGHTS, _NO_WEIGHTS))
+
+    def recipe(self, trial: str) -> Recipe:
+        stored = self._read(trial, contents.RECIPE, _NO_WEIGHTS)
+        return parse(Recipe, stored, self.folder(trial) / contents.RECIPE)
+
+    def predictions(self, trial: str) -> np.ndarray:
+        """The class index for each test row."""
+        stored = self._read(trial, contents.PREDICTIONS, "predictions: it diverged, or came from a bundle")
+        return safetensors.numpy.load(stored)["predictions"].astype(np.int64)
+
+    def _read(self, trial: str, name: str, missing: str) -> bytes:
+        try:
+            return (self.folder(trial) / name).read_bytes()
+        except FileNotFoundError:
+            if self.folder(trial).is_dir():
+                raise UserError(f"Trial {trial} has no {missing}.") from None
+            raise UserError(f"{self.root} has no trial {trial}. `denoiselab export` lists them.") from None
+
+    # Stages
+
+    def has_stage(self, name: str) -> bool:
+        return (self.root / "stages" / name).is_dir()
+
+    def save_stage(self, name: str, stage: Stage) -> None:
+        weights, curves = contents.arrays_bytes(stage.weights), contents.curves_bytes(stage.curves)
+        files = {contents.WEIGHTS: weights, contents.CURVES: curves}
+        with self.writing() as drafts:
+            atomic.write_folder(self.root / "stages" / name, files, drafts)
+
+    def load_stage(self, name: str) -> Stage:
+        folder = self.root / "stages" / name
+        weights = safetensors.numpy.load((folder / contents.WEIGHTS).read_bytes())
+        return Stage(weights, contents.parse_curves((folder / contents.CURVES).read_bytes()))
+
+    # Manifests
+
+    def manifest_files(self) -> list[Path]:
+        return [self.root / "manifests" / name for name in self._names("manifests") if name.endswith(".json")]
+
+    def manifests(self) -> list[Manifest]:
+        """Oldest first."""
+        found = [manifest for _, manifest in self._read_manifests(self.manifest_files())]
+        return sorted(found, key=lambda manifest: (manifest.created.timestamp(), manifest.name))
+
+    def save_manifest(self, manifest: Manifest) -> None:
+        """Replaces the earlier launches of this sweep that had the same command or the same trials."""
+        path = self._write_manifest(manifest)
+        sweep, trials, _ = path.stem.rsplit("-", 2)
+        others = [other for other in self.manifest_files() if other.stem.rsplit("-", 2)[0] == sweep]
+        for other, earlier in self._read_manifests([other for other in others if other != path]):
+            same = earlier.command == manifest.command or other.stem.split("-")[-2] == trials
+            if same and earlier.created.timestamp() < manifest.created.timestamp():
+                other.unlink(missing_ok=True)
+
+    def merge_manifest(self, manifest: Manifest) -> bool:
+        """Replaces nothing. False when this sweep was launched here with the same trials."""
+        if any(path.name.startswith(_manifest_prefix(manifest)) for path in self.manifest_files()):
+            return False
+        self._write_manifest(manifest)
+        return True
+
+    def _write_manifest(self, manifest: Manifest) -> Path:
+        path = self.root / "manifests" / f"{_manifest_prefix(manifest)}-{digest(manifest.command)[:6]}.json"
+        stored = manifest.model_dump_json().encode()
+        parse_manifest(stored, f"The sweep {manifest.name}")  # what could not be read again is not written
+        with self.writing() as drafts:
+            atomic.write_file(path, stored, drafts)
+        return path
+
+    @staticmethod
+    def _read_manifests(paths: list[Path]) -> Iterator[tuple[Path, Manifest]]:
+        for path in paths:
+            with suppress(FileNotFoundError):  # another launch has just replaced it
+                yield path, parse_manifest(path.read_bytes(), path)
+
+    # Disk
+
+    def prune(self, keep_weights: set[str], dry_run: bool = False) -> int:
+        """Drops stages, abandoned drafts and all other trials' weights. Returns the bytes that this frees."""
+        drafts = [self.root / "drafts" / name for name in self._names("drafts") if name != "lock"]
+        doomed = [path for path in drafts if path.exists() and _age(path) > _ABANDONED_AFTER]
+        doomed += [self.root / "stages" / name for name in self._names("stages")]
+        doomed += [self.folder(trial) / contents.WEIGHTS for trial in self.ended() - keep_weights]
+        doomed = [path for path in doomed if path.exists()]
+        freed = sum(
+            file.stat().st_size for path in doomed for file in [path, *path.glob("*")] if file.is_file()
+        )
+        if doomed and not dry_run:
+            with self.writing() as folder:
+                for path in sorted(doomed, key=Path.is_dir):  # files first: removing them needs no space
+                    if path.is_file():
+                        path.unlink()
+                        continue
+                    with atomic.draft(folder) as aside:  # half a stage must never look like a whole one
+                        path.rename(aside)
+        return freed
+
+    def _names(self, folder: str) -> list[str]:
+        try:
+            return sorted(os.listdir(self.root / folder))
+        except FileNotFoundError:
+            return []
+
+
+_NO_WEIGHTS = "weights: it diverged, was pruned or came from a bundle. Train it again with retrain=true"
+
+
+def _manifest_prefix(manifest: Manifest) -> str:
+    trials = sorted(trial.id for trial in manifest.trials)
+    return f"{manifest.name}-{digest([manifest.launch, manifest.scale, manifest.changes, trials])[:10]}"
+
+
+def _age(path: Path) -> float:
+    return time.time() - path.stat().st_mtime

@@ -1,0 +1,27 @@
+"""What is taken out of text before it leaves the workspace for a tag, an export or a message."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+_LOGIN = re.compile(r"(?<=://)[^\s/]*@")
+_QUERY = re.compile(r"(://[^\s?]*)\?\S*")
+_FOLDERS = re.compile(r"""(?:(?<=://)|(?<![^\s'"=,(\[]))~?/(?:[^\s/'",]+/)+""")
+
+
+def without_credentials(text: str) -> str:
+    return _QUERY.sub(r"\1", _LOGIN.sub("", text))
+
+
+def shareable(value: Any) -> Any:
+    """Drops the login from addresses, and the folders from absolute paths, which often name the user."""
+    if isinstance(value, dict):
+        return {key: shareable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [shareable(item) for item in value]
+    if not isinstance(value, str) or "/" not in value:
+        return value
+    for folder in (Path.cwd(), Path.home()):  # known, so they are found even with spaces in their names
+        if folder.name:
+            value = re.sub(rf"(?<![\w/]){re.escape(str(folder))}(?![\w-])", "~/.", value)
+    return _FOLDERS.sub("", without_credentials(value))
