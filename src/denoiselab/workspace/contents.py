@@ -95,3 +95,15 @@ def _png(picture: np.ndarray) -> bytes:
     stored = io.BytesIO()
     Image.fromarray(picture).save(stored, "PNG")
     return stored.getvalue()
+
+
+def is_whole(name: str, stored: bytes) -> bool:
+    """False for curves or arrays that a broken copy has cut short."""
+    try:
+        if name == CURVES:
+            parse_curves(stored)
+        elif name in (PREDICTIONS, WEIGHTS):
+            safetensors.deserialize(stored)
+    except (ValueError, csv.Error, safetensors.SafetensorError):
+        return False
+    return True

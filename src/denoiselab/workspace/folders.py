@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 import safetensors.numpy
@@ -32,6 +32,18 @@ _ABANDONED_AFTER = 3600  # seconds; a younger draft may belong to a live worker
 class _Marker(BaseModel):
     format: Literal[1] = 1
     id: str  # random; tells this workspace's runs from others' on a team's server
+
+
+class Deletion(NamedTuple):
+    """The user deleted the run of this training of this trial."""
+
+    trial: str
+    ended: str
+
+
+class _Deletions(BaseModel):
+    format: Literal[1] = 1
+    runs: dict[str, Deletion]
 
 
 @dataclass(frozen=True)
@@ -136,6 +148,26 @@ class Workspace:
             if self.folder(trial).is_dir():
                 raise UserError(f"Trial {trial} has no {missing}.") from None
             raise UserError(f"{self.root} has no trial {trial}. `denoiselab export` lists them.") from None
+
+    # Runs deleted in MLflow, remembered for when the server is down or the store is lost
+
+    def deletions(self) -> dict[str, Deletion]:
+        path = self.root / "deleted.json"
+        return parse(_Deletions, path.read_bytes(), path).runs if path.exists() else {}
+
+    def save_deletions(self, deletions: dict[str, Deletion]) -> None:
+        with self.writing() as drafts:
+            stored = _Deletions(runs=deletions).model_dump_json().encode()
+            atomic.write_file(self.root / "deleted.json", stored, drafts)
+
+    def deleted(self) -> set[str]:
+        """The ended trials that no longer count, as of the last recording."""
+        here = self.ended()
+        return {
+            trial
+            for trial, ended in self.deletions().values()
+            if trial in here and self.read_trial(trial).ended == ended
+        }
 
     # Stages
 

@@ -1,5 +1,6 @@
 """All that a report reads, whether it comes from a workspace or from a bundle."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 
 from denoiselab.errors import UserError
 from denoiselab.settings.manifest import Manifest
-from denoiselab.workspace import contents, table
+from denoiselab.workspace import contents, mirror, table
 from denoiselab.workspace.folders import Workspace
 from denoiselab.workspace.record import Record
 from denoiselab.workspace.unended import Unended
@@ -70,7 +71,14 @@ class Results:
 
 
 def gather(workspace: Workspace, tracking: bool = True, unended: Sequence[Unended] = ()) -> Results:
-    """The folders give the figures."""
-    records = {trial: workspace.read_trial(trial) for trial in sorted(workspace.ended())}
-    waiting = {trial.planned.id: trial for trial in unended if trial.planned.id not in records}
-    return Results(records, workspace.manifests(), workspace.files, waiting)
+    """MLflow says which trials count and where their runs are; the folders give the figures."""
+    urls = {}
+    if tracking:
+        try:
+            urls = mirror.consult(workspace, unended)
+        except mirror.TrackingError as error:
+            print(f"Warning: {error}", file=sys.stderr)
+    ended, deleted = workspace.ended(), workspace.deleted()
+    records = {trial: workspace.read_trial(trial) for trial in sorted(ended - deleted)}
+    waiting = {trial.planned.id: trial for trial in unended if trial.planned.id not in ended}
+    return Results(records, workspace.manifests(), workspace.files, waiting, deleted, urls)

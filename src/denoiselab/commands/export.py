@@ -1,0 +1,44 @@
+"""`denoiselab export`: one row per trial as CSV, or a bundle."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from denoiselab.errors import UserError
+from denoiselab.sweep.status import unended
+from denoiselab.workspace import Workspace, atomic
+from denoiselab.workspace.bundles import write_bundle
+from denoiselab.workspace.results import gather
+from denoiselab.workspace.table import csv_bytes
+
+
+def run(args: Namespace) -> int:
+    out, workspace = Path(args.out), Workspace.open()
+    kind = "" if out.is_dir() else out.suffix.lower()
+    if kind not in (".csv", ".zip", ""):
+        raise UserError(
+            f"Cannot export as {kind}: name a .csv file, a .zip bundle, or a folder for a bundle."
+        )
+    if out.is_dir() and out.suffix.lower() == ".zip":
+        raise UserError(f"{out} is a folder. Name another file.")
+    results = gather(workspace, unended=unended(workspace))
+    rows = results.rows()
+    if not rows:
+        raise UserError(
+            f"{workspace.root} has no trials to export. Train some, or set DENOISELAB_HOME to their workspace."
+        )
+    selected = None
+    if args.selected:
+        from denoiselab.report.editions import selected_trials
+
+        selected = selected_trials(results)
+    if kind == ".csv":
+        rows = [row for row in rows if selected is None or row["trial"] in selected]
+        with atomic.writing_to(out):
+            out.parent.mkdir(parents=True, exist_ok=True)
+            atomic.write_file(out, csv_bytes(rows))
+    else:
+        write_bundle(results, out, selected)
+    print(f"Wrote {len(rows):,} trial{'s' * (len(rows) != 1)} to {out}.")
+    if results.deleted:
+        print(f"Left out {len(results.deleted):,} deleted in MLflow.")
+    return 0

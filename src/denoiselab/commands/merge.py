@@ -1,0 +1,24 @@
+"""`denoiselab merge`: take in the trials of a bundle or of another workspace."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from denoiselab.sweep.status import unended
+from denoiselab.workspace import Workspace
+from denoiselab.workspace.merging import merge
+from denoiselab.workspace.mirror import TrackingError, record
+
+
+def run(args: Namespace) -> int:
+    workspace = Workspace.open()
+    merged = merge(workspace, Path(args.source))
+    print(
+        f"Trials: {merged.added:,} added, {merged.completed:,} completed, {merged.known:,} here already."
+        f" Manifests: {merged.manifests:,} added."
+    )
+    try:
+        record(workspace, unended(workspace))
+    except TrackingError as error:
+        print(f"Warning: {error}", file=sys.stderr)
+    return 0

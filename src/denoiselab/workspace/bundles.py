@@ -1,0 +1,205 @@
+"""A bundle is all that a report needs, without weights: a zip file, or a folder with the same content.
+
+A bundle may come from anyone. Its files are read by name and never unpacked, and every row is checked.
+"""
+
+import csv
+import gzip
+import io
+import json
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, Literal
+
+from pydantic import BaseModel
+
+from denoiselab.errors import UserError
+from denoiselab.settings.manifest import Manifest
+from denoiselab.workspace import atomic, contents, table
+from denoiselab.workspace.privacy import shareable
+from denoiselab.workspace.record import TRIAL_ID, Record, parse, parse_manifest
+from denoiselab.workspace.results import Results
+from denoiselab.workspace.unended import Unended
+
+_INDEX, _TRIALS, _MANIFESTS, _DETAILS = "bundle.json", "trials.csv", "manifests.json.gz", "details"
+_LARGEST_FILE = 256 * 2**20  # unpacked; 100,000 trials need about a third of it
+_LARGEST_DETAIL = 16 * 2**20
+
+
+class _Index(BaseModel):
+    format: Literal[1] = 1
+    text_columns: list[str]
+    deleted: list[str]
+    unended: dict[str, Literal["queued", "running", "failed", "interrupted"]]
+
+
+@dataclass(frozen=True)
+class _File:
+    name: str
+    open: Callable[[], IO[bytes]]
+    limit: int = _LARGEST_FILE
+
+    def __str__(self) -> str:
+        return self.name
+
+    def read_bytes(self) -> bytes:
+        try:
+            with self.open() as file:
+                stored = file.read(self.limit + 1)
+        except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise UserError(f"{self} is damaged ({error}). Copy or export the bundle again.") from None
+        if len(stored) > self.limit:
+            raise UserError(f"{self} is refused: it holds more than {self.limit // 2**20} MB.")
+        return stored
+
+
+def write_bundle(results: Results, path: Path, details_for: set[str] | None = None) -> None:
+    """Per-example results and pictures go in for the trials in `details_for`, or for all if it is None.
+
+    The same results give the same bytes, so a bundle under version control changes only with them.
+    """
+    files = _contents(results, details_for)
+    with atomic.writing_to(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.suffix.lower() == ".zip":
+            _write_zip(path, files)
+        else:
+            _write_folder(path, files)
+
+
+def _contents(results: Results, details_for: set[str] | None) -> Iterator[tuple[str, bytes]]:
+    rows = results.rows()
+    unended = {id: trial.status for id, trial in sorted(results.unended.items())}
+    index = _Index(text_columns=table.text_columns(rows), deleted=sorted(results.deleted), unended=unended)
+    manifests = [shareable(manifest.model_dump(mode="json")) for manifest in results.manifests]
+    yield _INDEX, index.model_dump_json(indent=1).encode() + b"\n"
+    yield _TRIALS, table.csv_bytes(rows)
+    yield _MANIFESTS, gzip.compress(json.dumps(manifests).encode(), mtime=0)
+    for trial in sorted(
+        results.records.keys() if details_for is None else results.records.keys() & details_for
+    ):
+        for name, file in sorted(results.files(trial).items()):
+            if _is_detail(name):
+                yield f"{_DETAILS}/{trial}/{name}", file.read_bytes()
+
+
+def _is_detail(name: str) -> bool:
+    return name == contents.CORRECT or contents.is_picture(name)
+
+
+def _write_zip(path: Path, files: Iterator[tuple[str, bytes]]) -> None:
+    with atomic.draft(path.parent) as new:
+        with zipfile.ZipFile(new, "w") as archive:
+            for name, stored in files:
+                member = zipfile.ZipInfo(name)
+                member.external_attr = 0o644 << 16
+                archive.writestr(member, stored, zipfile.ZIP_DEFLATED)
+        new.replace(path)
+
+
+def _write_folder(path: Path, files: Iterator[tuple[str, bytes]]) -> None:
+    """Replaces an earlier bundle's files, and leaves the folder's others, such as a report, alone."""
+    parts = [_INDEX, _DETAILS, _MANIFESTS, _TRIALS]
+    taken = [name for name in parts if (path / name).exists()]
+    if path.is_file() or (taken and _INDEX not in taken):
+        raise UserError(
+            f"{path / taken[0] if taken else path} is in the way and is no bundle's. Name another."
+        )
+    path.mkdir(exist_ok=True)
+    with atomic.draft(path) as new:
+        (new / _DETAILS).mkdir(parents=True)
+        for name, stored in files:
+            (new / name).parent.mkdir(exist_ok=True)
+            (new / name).write_bytes(stored)
+        if _DETAILS in taken:
+            (path / _DETAILS).rename(new / "earlier")
+        for name in parts:
+            (new / name).replace(path / name)
+
+
+def read_bundle(path: Path) -> Results:
+    files = _list(path)
+    index = parse(_Index, files[_INDEX].read_bytes(), files[_INDEX])
+    manifests = _read_manifests(files[_MANIFESTS])
+    records, messages = _read_trials(files[_TRIALS], index)
+    planned = {trial.id: trial for manifest in manifests for trial in manifest.trials}
+    unended = {
+        id: Unended(planned[id], status, messages.get(id, ""))
+        for id, status in index.unended.items()
+        if id in planned and id not in records
+    }
+    details: dict[str, dict[str, _File]] = defaultdict(dict)
+    for name, file in files.items():
+        match name.split("/"):
+            case [folder, trial, detail] if folder == _DETAILS and _is_detail(detail):
+                details[trial][detail] = _File(file.name, file.open, _LARGEST_DETAIL)
+    deleted = set(filter(TRIAL_ID.fullmatch, index.deleted))
+    return Results(records, manifests, lambda trial: details.get(trial, {}), unended, deleted)
+
+
+def _list(path: Path) -> dict[str, _File]:
+    """The bundle's files by their names inside it."""
+    if not path.exists():
+        raise UserError(
+            f"{path} does not exist. Name a bundle: a zip file or folder from `denoiselab export`."
+        )
+    openers: dict[str, Callable[[], IO[bytes]]] = {}
+    if path.is_dir():
+        root = path.resolve()
+        for file in [*root.glob("*"), *root.glob(f"{_DETAILS}/*/*")]:
+            if file.is_file() and file.resolve() == file:  # a link may point anywhere
+                openers[file.relative_to(root).as_posix()] = partial(file.open, "rb")
+    elif zipfile.is_zipfile(path):
+        try:
+            archive = zipfile.ZipFile(path)  # open for as long as the results live
+        except zipfile.BadZipFile as error:
+            raise UserError(f"{path} is damaged ({error}). Copy or export the bundle again.") from None
+        # Zipping a bundle's folder by hand puts everything under that folder's name.
+        indexes = [name for name in archive.namelist() if name.rpartition("/")[2] == _INDEX]
+        top = min(indexes, key=len, default=_INDEX).removesuffix(_INDEX)
+        names = [name for name in archive.namelist() if name.startswith(top)]
+        openers = {name.removeprefix(top): partial(archive.open, name) for name in names}
+    files = {name: _File(f"{path}/{name}", opener) for name, opener in openers.items()}
+    if _INDEX in files:
+        parse(_Index, files[_INDEX].read_bytes(), path)  # a newer format may name its files otherwise
+    for name in (_INDEX, _TRIALS, _MANIFESTS):
+        if name not in files:
+            raise UserError(
+                f"{path} is not a whole bundle: it has no {name}."
+                " `denoiselab export --out bundle.zip` makes one."
+            )
+    return files
+
+
+def _read_manifests(file: _File) -> list[Manifest]:
+    packed = io.BytesIO(file.read_bytes())
+    unpacked = _File(file.name, lambda: gzip.open(packed)).read_bytes()  # type: ignore[arg-type,return-value]
+    try:
+        stored: list[Any] = list(json.loads(unpacked))
+    except (ValueError, TypeError, RecursionError):
+        raise UserError(f"{file} is damaged. Copy or export the bundle again.") from None
+    return [parse_manifest(manifest, file) for manifest in stored]
+
+
+def _read_trials(file: _File, index: _Index) -> tuple[dict[str, Record], dict[str, str]]:
+    """The ended trials, and why the failed ones failed."""
+    records, messages = {}, {}
+    try:
+        for number, row in enumerate(table.parse_csv(file.read_bytes(), set(index.text_columns)), 1):
+            if row.get("status") == "failed":
+                messages[str(row.get("trial"))] = str(row.get("message", ""))
+                continue
+            record = parse(Record, table.fields_of(row), f"{file}, row {number},")
+            if record.trial in records:
+                raise ValueError(f"it has trial {record.trial} twice")
+            records[record.trial] = record
+    except (ValueError, csv.Error, RecursionError) as error:
+        raise UserError(
+            f"{file} is damaged ({error}). Export the bundle again, and do not edit it."
+        ) from None
+    return dict(sorted(records.items())), messages

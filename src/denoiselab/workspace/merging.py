@@ -1,0 +1,81 @@
+"""Trials that ended elsewhere count as ended here. The source is only read, and nothing here is replaced."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from denoiselab.errors import UserError
+from denoiselab.workspace import atomic, contents, mirror
+from denoiselab.workspace.bundles import read_bundle
+from denoiselab.workspace.database import Database
+from denoiselab.workspace.folders import Workspace
+from denoiselab.workspace.record import Recipe, parse
+from denoiselab.workspace.results import Results, gather
+from denoiselab.workspace.stores import Local
+
+# The weights come last: whoever finds them may rely on the rest.
+_COPIED = (contents.CORRECT, contents.CURVES, contents.PREDICTIONS, contents.RECIPE, contents.WEIGHTS)
+
+
+@dataclass
+class Merged:
+    added: int = 0
+    completed: int = 0  # were here already, and gained files such as their weights
+    known: int = 0
+    manifests: int = 0
+
+
+def merge(workspace: Workspace, source: Path) -> Merged:
+    results, merged, here = _read(workspace, source), Merged(), workspace.ended()
+    for trial, record in results.records.items():
+        if trial not in here:
+            files = {contents.RECORD: contents.record_bytes(record)} | _files(results, trial, set())
+            added = workspace.save_files(trial, files)
+            merged.added += added
+            merged.known += not added
+        # Another training of the trial gave other weights, which would not match the figures that are here.
+        elif workspace.read_trial(trial).ended == record.ended and (
+            files := _files(results, trial, set(workspace.files(trial)))
+        ):
+            with workspace.writing() as drafts:
+                for name, stored in files.items():
+                    atomic.write_file(workspace.folder(trial) / name, stored, drafts)
+            merged.completed += 1
+        else:
+            merged.known += 1
+    merged.manifests = sum(map(workspace.merge_manifest, results.manifests))
+    return merged
+
+
+def _read(workspace: Workspace, source: Path) -> Results:
+    other = Workspace(source.resolve())
+    if not other.exists():
+        return read_bundle(source)
+    if other == workspace:
+        raise UserError(f"{source} is this workspace. Name another workspace or a bundle.")
+    results = gather(Workspace.open(source), tracking=False)
+    store = Local(Database(other.root / "mlflow"))
+    with store.failing_clearly():
+        for trial, ended in mirror.deletions(other, store).values():
+            if trial in results.records and results.records[trial].ended == ended:
+                del results.records[trial]
+    return results
+
+
+def _files(results: Results, trial: str, present: set[str]) -> dict[str, bytes]:
+    """The trial's files that are wanted here, each checked."""
+    offered = {name: file for name, file in results.files(trial).items() if name not in present}
+    files = {}
+    if any(map(contents.is_picture, offered)):
+        files = {
+            f"{name}.png": png for name, png in results.pictures(trial).items() if f"{name}.png" in offered
+        }
+    files |= {name: offered[name].read_bytes() for name in _COPIED if name in offered}
+    if contents.CORRECT in files:
+        results.correct(trial)
+    if contents.RECIPE in files:
+        recipe = parse(Recipe, files[contents.RECIPE], offered[contents.RECIPE])
+        files[contents.RECIPE] = recipe.model_copy(update={"merged": True}).model_dump_json().encode()
+    for name in files.keys() & _COPIED:
+        if not contents.is_whole(name, files[name]):
+            raise UserError(f"{offered[name]} is damaged. Copy it again, then merge again.")
+    return files

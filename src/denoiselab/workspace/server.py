@@ -1,0 +1,78 @@
+"""MLflow's server for the workspace's store: on loopback, with everything that calls outside switched off."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import IO
+
+from denoiselab.errors import UserError
+from denoiselab.workspace.database import Database
+from denoiselab.workspace.stores import SILENT
+
+_HOST = "127.0.0.1"
+_LEAN = {
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+}
+
+
+@dataclass
+class Running:
+    address: str
+    process: subprocess.Popen
+    log: IO[str]
+
+    def watch(self, seconds: float) -> None:
+        """Waits this long, and raises if the server ends meanwhile."""
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(seconds)
+            self.log.seek(0)
+            last = [line.strip() for line in self.log if line.strip()][-2:]
+            raise UserError(f"MLflow's server stopped: {' '.join(last) or 'it was killed'}")
+
+
+@contextmanager
+def serving(database: Database, port: int) -> Iterator[Running]:
+    """Yields once the server accepts connections."""
+    try:
+        socket.create_server((_HOST, port)).close()
+    except (OSError, OverflowError):
+        port = -port
+    if port <= 0:
+        raise UserError(f"Port {abs(port)} is in use or not allowed. Choose another with --port.")
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]
+    command += ["--workers", "1", "--no-serve-artifacts", "--uvicorn-opts", "--no-access-log"]
+    command += ["--backend-store-uri", database.uri(), "--default-artifact-root", database.artifacts]
+    # MLflow takes any option from the environment too, such as one that drops its check of the Host header.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW_")}
+    with tempfile.TemporaryFile("a+", errors="replace") as log:
+        process = subprocess.Popen(
+            command,
+            env=environment | SILENT | _LEAN,
+            cwd=database.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            process_group=0,
+        )
+        try:
+            server = Running(f"http://{_HOST}:{port}", process, log)
+            while not _accepts(port):
+                server.watch(0.1)
+            yield server
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
+            process.wait()
+
+
+def _accepts(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_HOST, port)) == 0
