@@ -23,9 +23,7 @@ def run(args: Namespace) -> int:
     results = gather(workspace, unended=unended(workspace))
     rows = results.rows()
     if not rows:
-        raise UserError(
-            f"{workspace.root} has no trials to export. Train some, or set DENOISELAB_HOME to their workspace."
-        )
+        raise UserError(f"{workspace.root} has no trials to export. Train some, or set DENOISELAB_HOME.")
     selected = None
     if args.selected:
         from denoiselab.report.editions import selected_trials

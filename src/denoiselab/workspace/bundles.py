@@ -41,7 +41,7 @@ class _Index(BaseModel):
 @dataclass(frozen=True)
 class _File:
     name: str
-    open: Callable[[], IO[bytes]]
+    open: Callable[[], IO[bytes] | gzip.GzipFile]
     limit: int = _LARGEST_FILE
 
     def __str__(self) -> str:
@@ -178,7 +178,7 @@ def _list(path: Path) -> dict[str, _File]:
 
 def _read_manifests(file: _File) -> list[Manifest]:
     packed = io.BytesIO(file.read_bytes())
-    unpacked = _File(file.name, lambda: gzip.open(packed)).read_bytes()  # type: ignore[arg-type,return-value]
+    unpacked = _File(file.name, partial(gzip.GzipFile, fileobj=packed)).read_bytes()
     try:
         stored: list[Any] = list(json.loads(unpacked))
     except (ValueError, TypeError, RecursionError):

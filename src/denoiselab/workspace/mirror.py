@@ -1,5 +1,6 @@
 """MLflow mirrors the trial folders, one run per trial. One process at a time records what is new."""
 
+import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -194,7 +195,8 @@ class _Mirror:
         changes = []
         for id in sorted(ended):
             with suppress(FileNotFoundError):  # it is being replaced
-                changes.append(_Change(id, f"{(trials / id).stat().st_mtime_ns} {self.labels.get(id)}"))
+                folder = os.stat(f"{trials}/{id}")
+                changes.append(_Change(id, f"{folder.st_ino} {folder.st_mtime_ns} {self.labels.get(id)}"))
         waiting = {trial.planned.id: trial for trial in self.unended if trial.planned.id not in ended}
         for id, trial in sorted(waiting.items(), key=lambda item: item[1].status == "queued"):
             state = [trial.status, trial.message, len(trial.curves), trial.curves[-1:], self.labels.get(id)]

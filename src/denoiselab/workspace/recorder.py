@@ -27,7 +27,8 @@ class Recorder:
         chosen = self._choose(found, wanted)
         for run in found:
             if run != chosen and run.active and run.workspace == self.own:
-                self._close(run, "replaced")
+                self._close(run)
+                self._tag(run.id, {"status": "replaced"})
                 self.api.delete_run(run.id)
         if chosen and not chosen.active:
             return chosen.experiment, chosen.id
@@ -40,8 +41,8 @@ class Recorder:
     def abandon(self, trial: str) -> None:
         """Closes the run of a trial that has no folder, and that no job accounts for."""
         for run in self.store.find(trial, None):
-            if run.active and run.workspace == self.own and not run.ended:
-                self._close(run, "interrupted")
+            if run.active and run.workspace == self.own and self._close(run):
+                self._tag(run.id, {"status": "interrupted"})
 
     def _choose(self, found: list[Run], wanted: Wanted) -> Run | None:
         """The run of this very training, whoever recorded it; else the one that we opened for the trial."""
@@ -58,6 +59,8 @@ class Recorder:
         start = min([wanted.start or time.time(), *(point.time for point in curves)])
         # Created with its tags in one transaction, so that it is found again after a kill. MLflow opens it.
         tags = {"trial": wanted.trial, "workspace": self.own, "status": "running"}
+        if "ended" in wanted.tags:
+            tags["ended"] = wanted.tags["ended"]
         experiment = self.store.experiment_for(wanted.experiment)
         return self.api.create_run(
             experiment,
@@ -68,10 +71,13 @@ class Recorder:
         )
 
     def _update(self, run: "entities.Run", wanted: Wanted, curves: list[Point]) -> None:
-        from mlflow.entities import Metric, Param, RunTag
+        from mlflow.entities import Metric, Param
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
         id = run.info.run_id
+        if "ended" in wanted.tags and "ended" not in run.data.tags:
+            # Before the figures, so that another training of the trial never takes this run for its own.
+            self._tag(id, {"ended": wanted.tags["ended"]})
         settings = {runs.key(name): str(value)[:_LONGEST_VALUE] for name, value in wanted.settings.items()}
         parameters = [Param(*item) for item in settings.items() if item[0] not in run.data.params]
         for first in range(0, len(parameters), _PARAMETERS_A_BATCH):
@@ -95,18 +101,20 @@ class Recorder:
         if (run.info.status, run.info.run_name) != (runs.STATUSES[wanted.status], wanted.name):
             self._set_status(id, wanted.status, wanted.end, wanted.name)
         tags = {name: value[:_LONGEST_VALUE] for name, value in tags.items()}
-        changed = [
-            RunTag(name, value) for name, value in tags.items() if value != run.data.tags.get(name, "")
-        ]
-        if changed:
-            self.api.log_batch(id, [], [], changed)
+        self._tag(id, {name: value for name, value in tags.items() if value != run.data.tags.get(name, "")})
 
-    def _close(self, run: Run, status: str) -> None:
+    def _tag(self, run: str, tags: dict[str, str]) -> None:
         from mlflow.entities import RunTag
 
-        if self.api.get_run(run.id).info.status in ("RUNNING", "SCHEDULED"):
-            self._set_status(run.id, status)
-        self.api.set_tag(run.id, RunTag("status", status))
+        if tags:
+            self.api.log_batch(run, [], [], [RunTag(*tag) for tag in tags.items()])
+
+    def _close(self, run: Run) -> bool:
+        """False if it was closed already."""
+        is_open = self.api.get_run(run.id).info.status in ("RUNNING", "SCHEDULED")
+        if is_open:
+            self._set_status(run.id, "interrupted")
+        return is_open
 
     def _set_status(self, run: str, status: str, end: float | None = None, name: str | None = None) -> None:
         from mlflow.entities import RunStatus

@@ -23,7 +23,6 @@ STATUSES = {
     "collapsed": "FAILED",
     "failed": "FAILED",
     "interrupted": "KILLED",
-    "replaced": "KILLED",
 }
 OPEN = ("queued", "running")
 _PROVENANCE = ("ended", "version", "commit", "code", "data_checksum", "data_source", "device", "arithmetic")
