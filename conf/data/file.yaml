@@ -11,8 +11,8 @@ image_shape: null  # [height, width], if the features are pixels, row by row
 
 label: null  # a column's name; null is the last column
 drop: []  # columns that are neither features nor the label
-separator: null  # null: a tab for .tsv, else a comma
-decimal: "."
+separator: null  # comma, semicolon, tab or one character; null: tab for .tsv, else comma
+decimal: point  # or comma
 encoding: utf-8
 skip_rows: 0  # rows above the header
 header: null  # false: there is none; true: there is one, even though it looks like data

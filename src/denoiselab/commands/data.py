@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from denoiselab.data import named
+from denoiselab.data import named, prepare
 from denoiselab.data.cache import cache_folder
 from denoiselab.errors import UserError
 from denoiselab.settings.data import NAMED_SETS, REBUILDABLE, NamedData
@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> int:
         _list_sets()
     for name in args.names:
         settings = NamedData(name=name, source=args.source or "original")
-        named.prepare(settings)
+        prepare(settings)
         print(f"{name} ({settings.source}) is ready, with checksum {named.checksum(settings)}")
     return 0
 

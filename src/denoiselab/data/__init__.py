@@ -1,7 +1,18 @@
 """Files or recipes in; training, validation and test arrays with a checksum out."""
 
 from denoiselab.data.dataset import Dataset, DataShape, Split
-from denoiselab.data.named import checksum, describe, load, prepare
+from denoiselab.data.files import read_features
+from denoiselab.data.loading import checksum, describe, load, prepare
 from denoiselab.data.scaling import Scaling
 
-__all__ = ["DataShape", "Dataset", "Scaling", "Split", "checksum", "describe", "load", "prepare"]
+__all__ = [
+    "DataShape",
+    "Dataset",
+    "Scaling",
+    "Split",
+    "checksum",
+    "describe",
+    "load",
+    "prepare",
+    "read_features",
+]

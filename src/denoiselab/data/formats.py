@@ -1,6 +1,7 @@
 """Readers of the two formats that the papers' data comes in, IDX and .amat, and of gzip."""
 
 import gzip
+import io
 import math
 import warnings
 import zipfile
@@ -27,8 +28,28 @@ def unpacked(path: Path) -> Iterator[IO[bytes]]:
             is_gzip = file.peek(2).startswith(b"\x1f\x8b")
             yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_gzip else file
     except DAMAGE as error:
-        reason = getattr(error, "strerror", None) or f"the file is damaged ({error})"
+        reason = getattr(error, "strerror", None) or f"it is corrupt ({error})"
         raise UserError(f"Cannot read {path}: {reason}.") from error
+
+
+@contextmanager
+def seekable(path: Path) -> Iterator[IO[bytes]]:
+    """For formats that are read out of order, which gzip does by starting again each time."""
+    with unpacked(path) as file:
+        yield io.BytesIO(file.read()) if isinstance(file, gzip.GzipFile) else file
+
+
+def suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def estimate_cells(path: Path) -> float:
+    """Of a text file, from the separators in its first megabytes."""
+    with unpacked(path) as file:
+        start = file.read(4 << 20)
+        consumed = getattr(file, "fileobj", file).tell()
+    cells = len(start.split()) if suffix(path) == ".amat" else max(map(start.count, b",;\t|"))
+    return cells * path.stat().st_size / max(consumed, 1)
 
 
 def idx_header(file: IO[bytes], path: Path) -> tuple[np.dtype, tuple[int, ...]]:

@@ -151,17 +151,17 @@ def load(settings: NamedData) -> Dataset:
     return Dataset(train, valid, test, whole.classes, whole.image_shape, checksum(settings), whole.schema)
 
 
-def prepare(settings: NamedData) -> None:
-    # A cached set needs no source file, but one that is there and corrupt should not go unnoticed.
+def verify_sources(settings: NamedData) -> None:
+    """A cached set needs no source file, but one that is there and corrupt should not go unnoticed."""
     for source in sources(settings):
         if path := source.locate():
             source.verify(path)
-    load(settings)
 
 
 def _whole_checksum(settings: NamedData) -> str:
     files = [source.checksum for source in sources(settings)]
-    return digest(settings.name, settings.source, settings.fold, files, recipes.REVISION)
+    floor = recipes.VARIANCE_FLOORS.get(settings.name) if settings.source == "rebuilt" else None
+    return digest(settings.name, settings.source, settings.fold, files, floor, recipes.REVISION)
 
 
 def _build(settings: NamedData) -> Dataset:

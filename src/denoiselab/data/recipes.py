@@ -18,9 +18,9 @@ REVISION = 1
 # The original photographs are lost. Leaving out patches that are flatter than this brings an SVM
 # near its published error (benchmarks/rebuilt_svm.py).
 VARIANCE_FLOORS = {
-    "mnist-back-image": 0.03,
-    "mnist-rot-back-image": 0.025,
-    "rectangles-image": 0.001,
+    "mnist-back-image": 0.04,
+    "mnist-rot-back-image": 0.032,
+    "rectangles-image": 0.0003,
 }
 
 

@@ -29,12 +29,13 @@ class Source:
         return next((path for path in copies if path.exists()), None)
 
     def verify(self, path: Path) -> Path:
-        if not self._matches(path):
-            raise UserError(
-                f"{path} is corrupt: its checksum is not {self.checksum}.\n"
-                "Replace it with a good copy, or delete it so that it is downloaded again."
-            )
-        return path
+        try:
+            if self._matches(path):
+                return path
+            fault = f"{path} is corrupt: its checksum is not {self.checksum}."
+        except UserError as unreadable:
+            fault = str(unreadable)
+        raise UserError(f"{fault}\nReplace it with a good copy, or delete it so that it is downloaded again.")
 
     def fetch(self) -> Path:
         """A verified copy, downloaded if there is none."""

@@ -32,6 +32,7 @@ REBUILDABLE = (
     "rectangles-image",
 )
 NAMED_SETS = ONE_FORM + REBUILDABLE
+MARKS = {"comma": ",", "point": ".", "semicolon": ";", "tab": "\t", r"\t": "\t"}
 
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -105,13 +106,17 @@ class Layout(_Settings):
     skip_rows: NonNegativeInt = 0
     header: bool | None = None  # None: there is one, but refuse a header that looks like data
 
+    @field_validator("separator", "decimal", mode="before")
+    @classmethod
+    def _accept_a_word(cls, mark: Any) -> Any:
+        """Commas and semicolons need two layers of quotes to get past the shell and Hydra."""
+        return MARKS.get(mark, mark) if isinstance(mark, str) else mark
+
     @field_validator("separator")
     @classmethod
     def _one_character(cls, separator: str | None) -> str | None:
-        if separator in ("tab", r"\t"):
-            return "\t"
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
-            raise ValueError("must be one ASCII character such as ';', or the word tab")
+            raise ValueError("must be one ASCII character or one of the words comma, semicolon and tab")
         return separator
 
     @field_validator("encoding")
@@ -186,7 +191,7 @@ class UserData(OwnData):
     model_config = ConfigDict(extra="allow")
 
     source: Literal["user"] = "user"
-    target: str = Field(alias="_target_")
+    function: str = Field(alias="_target_")
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,0 +1,136 @@
+"""Which of a table's columns are the features, and which is the label."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from denoiselab.data.rows import Rows
+from denoiselab.errors import UserError
+
+LABEL_NAMES = ("label", "labels", "class", "target")
+ROW_NUMBER_NAMES = ("index", "level_0", "id")
+
+
+def key(name: str) -> str:
+    """Names match whatever their case and padding."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def is_unnamed(name: str) -> bool:
+    """pandas saves an index without a name, and calls it `Unnamed: 0` when it reads that back."""
+    return bool(re.fullmatch(r"(unnamed: \d+(\.\d+)?)?", key(name)))
+
+
+def listing(names: Sequence[str]) -> str:
+    shown = ", ".join(repr(name[:40]) for name in names[:8])
+    return shown + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+
+
+def _positions(origin: object, header: Sequence[str]) -> dict[str, int]:
+    named = [(key(name), at) for at, name in enumerate(header) if not is_unnamed(name)]
+    if repeated := [name for name, count in Counter(name for name, _ in named).items() if count > 1]:
+        raise UserError(f"{origin} has several columns named {listing(repeated)}. Rename them.")
+    return dict(named)
+
+
+def _find(origin: object, positions: dict[str, int], names: Sequence[str], role: str) -> list[int]:
+    if missing := [name for name in names if key(name) not in positions]:
+        raise UserError(
+            f"{origin} has no column {listing(missing)} ({role}).\n"
+            f"Its columns are {listing(list(positions))}."
+        )
+    return [positions[key(name)] for name in names]
+
+
+@dataclass(frozen=True)
+class TrainingColumns:
+    """In the training file, every named column is a feature unless the settings say otherwise."""
+
+    label: str | None
+    drop: Sequence[str]
+    labelled = True
+    fewest = 2  # columns that a header must name
+
+    def without_header(self, origin: object, width: int) -> list[str]:
+        return [str(number + 1) for number in range(width)]
+
+    def pick(self, origin: object, header: Sequence[str]) -> tuple[list[int], int | None]:
+        positions = _positions(origin, header)
+        dropped = set(_find(origin, positions, self.drop, "named by data.drop"))
+        kept = [at for at in positions.values() if at not in dropped]
+        if len(kept) < 2:
+            raise UserError(f"{origin} needs at least two columns: a feature and the label.")
+        if self.label is not None:
+            [label] = _find(origin, positions, [self.label], "named by data.label")
+        else:
+            label = kept[-1]
+            likelier = [header[at] for at in kept if key(header[at]) in LABEL_NAMES]
+            if likelier and key(header[label]) not in LABEL_NAMES:
+                raise UserError(
+                    f"{origin}: is the label {likelier[0]!r}, or the last column, {header[label]!r}?\n"
+                    "Say which with data.label=NAME."
+                )
+        return [at for at in kept if at != label], label
+
+
+@dataclass(frozen=True)
+class KnownColumns:
+    """In any later file, the training file's columns are looked up and all others ignored."""
+
+    count: int
+    names: Sequence[str] | None  # None: the training rows had none, so columns go by position
+    label: str | None
+    header: Sequence[str] | None  # all columns of the training file
+    labelled: bool
+
+    @property
+    def fewest(self) -> int:
+        return min(2, self.count + self.labelled)
+
+    def without_header(self, origin: object, width: int) -> list[str]:
+        names = list(self.names or map(str, range(self.count)))
+        for candidate in (self.header or [*names, self.label or "label"], names):
+            if len(candidate) == width:
+                return list(candidate)
+        raise self._wrong_width(origin, width)
+
+    def pick(self, origin: object, header: Sequence[str]) -> tuple[list[int], int | None]:
+        positions = _positions(origin, header)
+        if self.names is not None:
+            features = _find(origin, positions, self.names, "a feature of the training rows")
+        else:
+            not_features = (*LABEL_NAMES, "y") if len(positions) > self.count else ()
+            features = [at for name, at in positions.items() if name not in not_features]
+            if len(features) != self.count:
+                raise self._wrong_width(origin, len(positions))
+        if not self.labelled:
+            return features, None
+        return features, _find(origin, positions, [self.label or "label"], "the label")[0]
+
+    def _wrong_width(self, origin: object, width: int) -> UserError:
+        return UserError(
+            f"{origin} has {width} columns, but the training rows had {self.count} features.\n"
+            "Give just those, in the same order, and at most a column named label."
+        )
+
+
+Columns = TrainingColumns | KnownColumns
+
+
+def refuse_row_numbers(rows: Rows) -> None:
+    """An index that was saved under a name gives the label away in any file sorted by class."""
+    for at, name in enumerate(rows.names or ()):
+        values = rows.x[:, at]
+        if key(name) in ROW_NUMBER_NAMES:
+            is_index = (values == np.round(values)).all() and len(np.unique(values)) == len(values)
+        else:
+            is_index = at == 0 and len(values) >= 20 and values[0] in (0, 1) and (np.diff(values) == 1).all()
+        if is_index:
+            raise UserError(
+                f"{rows.origin}: column {name!r} numbers the rows, so it is no feature.\n"
+                f"Leave it out with data.drop=[{name}], or, to keep it, rename it and move it to the right."
+            )

@@ -1,0 +1,192 @@
+import gzip
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from denoiselab import data
+from denoiselab.data import tables
+from denoiselab.errors import UserError
+
+FRAME = pd.DataFrame(
+    {
+        "size": np.arange(24) * 1.25 - 7,
+        "mass kg": np.arange(24) * 7 % 11,
+        "espèce": ["oak", "érable", "NA"] * 8,
+    }
+)
+CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
+HEADER, BODY = CLEAN.split("\n", 1)
+
+
+@pytest.fixture
+def read(tmp_path, load):
+    def read(content, file="table.csv", **settings):
+        (tmp_path / file).write_bytes(content.encode() if isinstance(content, str) else content)
+        return load("file", path=tmp_path / file, **settings)
+
+    return read
+
+
+def rows(dataset):
+    return [(x.tolist(), [dataset.classes[at] for at in y]) for x, y in dataset.splits]
+
+
+def with_line(number, text):
+    lines = CLEAN.split("\n")
+    return "\n".join([*lines[: number - 1], text, *lines[number:]])
+
+
+def test_every_row_arrives_once_with_its_label(read):
+    dataset = read(CLEAN)
+    low, high = (np.array(dataset.schema["scaling"][end]) for end in ("low", "high"))
+    expected = ((FRAME.iloc[:, :2] - low) / (high - low)).clip(0, 1).astype(np.float32)
+    found = [(x, label) for xs, labels in rows(dataset) for x, label in zip(xs, labels)]
+    assert sorted(found) == sorted(zip(expected.to_numpy().tolist(), FRAME["espèce"]))
+
+
+@pytest.mark.parametrize(
+    ("content", "settings"),
+    [
+        pytest.param("\ufeff" + CLEAN, {"drop": []}, id="byte-order mark"),
+        pytest.param(CLEAN.replace("\n", "\r\n"), {}, id="CRLF"),
+        pytest.param(CLEAN.replace("\n", "\r"), {}, id="CR"),
+        pytest.param("\n" + CLEAN.replace("oak\n", "oak\n\n,,\n  \n"), {}, id="blank rows"),
+        pytest.param(CLEAN.replace(",", " ,\u00a0"), {}, id="padded cells"),
+        pytest.param(CLEAN.replace("\n", ",,\n"), {}, id="empty columns"),
+        pytest.param(f"Size, MASS  KG , Espèce\n{BODY}", {"label": "espèce"}, id="other case"),
+        pytest.param(FRAME.to_csv(index=False, quoting=1), {}, id="all quoted"),
+        pytest.param(FRAME.to_csv(), {}, id="index"),
+        pytest.param(
+            pd.read_csv(io.StringIO(FRAME.to_csv()), na_filter=False).to_csv(), {}, id="index twice"
+        ),
+        pytest.param(FRAME.iloc[:, [2, 0, 1]].to_csv(), {"label": "espèce"}, id="label first"),
+        pytest.param(FRAME.assign(note='a, "b"\n\nc').to_csv(index=False), {"drop": "note"}, id="notes"),
+        pytest.param(gzip.compress(CLEAN.encode(), mtime=0), {"file": "t.CSV.gz"}, id="gzip"),
+        pytest.param(CLEAN.replace(",", "\t"), {"file": "t.tsv"}, id="tsv"),
+        pytest.param(FRAME.to_parquet(), {"file": "t.parquet"}, id="parquet"),
+        pytest.param(
+            FRAME.rename_axis("n").to_parquet(index=True), {"file": "t.parquet"}, id="parquet index"
+        ),
+        pytest.param(gzip.compress(FRAME.to_parquet()), {"file": "t.parquet.gz"}, id="parquet gzip"),
+    ],
+)
+def test_a_table_saved_another_way_gives_the_same_rows(content, settings, read, monkeypatch):
+    clean = read(CLEAN, "clean.csv")
+    monkeypatch.setattr(tables, "VALUES_PER_BLOCK", 20)
+    assert rows(read(content, **settings)) == rows(clean)
+
+
+EUROPEAN = FRAME.to_csv(index=False, sep=";", decimal=",")
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "cure"),
+    [
+        (EUROPEAN, {"decimal": "comma"}, {"separator": "semicolon"}),
+        (EUROPEAN, {"separator": "semicolon"}, {"decimal": "comma"}),
+        (CLEAN.replace(",", ";"), {"separator": "semicolon", "decimal": "comma"}, {"decimal": "point"}),
+        (FRAME.to_csv(index=False, decimal=","), {}, {"decimal": "comma"}),
+        (CLEAN.replace(",", "\t"), {}, {"separator": "tab"}),
+        (f"Trees\n\n{CLEAN}", {}, {"skip_rows": 2}),
+        (f"Trees,,\n{CLEAN}", {}, {"skip_rows": 1}),
+        (f"Trees, by size\n{CLEAN}", {}, {"skip_rows": 1}),
+        (f"Source:,survey,\n{CLEAN}", {}, {"skip_rows": 1}),
+        (f"Trees, by size, in spring\n{CLEAN}", {}, {"skip_rows": 1}),
+        (BODY, {}, {"header": False}),
+        (f"400,410,espèce\n{BODY}", {}, {"header": True}),
+        (CLEAN.encode("cp1252"), {}, {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16"), {}, {"encoding": "utf-16"}),
+        (FRAME.iloc[::-1].reset_index().iloc[::-1].to_csv(index=False), {}, {"drop": ["index"]}),
+        (FRAME.rename_axis("tree").to_csv(), {}, {"drop": ["tree"]}),
+        (FRAME.iloc[:, [2, 0, 1]].to_csv(index=False), {}, {"label": "espèce"}),
+        (FRAME.iloc[:, [2, 0, 1]].rename(columns={"espèce": "Label"}).to_csv(), {}, {"label": "label"}),
+    ],
+    ids=lambda value: "-".join(value) if isinstance(value, dict) else "",
+)
+def test_an_ambiguous_table_is_refused_with_the_setting_that_cures_it(content, settings, cure, read):
+    with pytest.raises(UserError, match=f"data.{next(iter(cure))}"):
+        read(content, **settings)
+    assert rows(read(content, **settings | cure)) == rows(read(CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (with_line(20, "1,,oak"), "line 20, column 'mass kg' is empty"),
+        ("\n\n" + with_line(20, "1,heavy,oak"), "line 22, column 'mass kg': 'heavy' is not a number"),
+        (with_line(20, "-inf,1,oak"), "line 20, column 'size' is infinite"),
+        (with_line(20, "NaN,1,oak"), "line 20, column 'size'"),
+        (with_line(2, "1,2,3,oak"), "line 2 has 4 cells, but the table has 3"),
+        (with_line(20, "1,2"), "line 20 has 2 cells, but the table has 3"),
+        (with_line(20, "1,2,"), "line 20: the label in column 'espèce' is missing"),
+        (with_line(20, '1,2,"oak'), "line 20 has a misplaced quote"),
+        (CLEAN + "177,120,Total\n", "line 26 is the only row of class 'Total'"),
+        (FRAME.assign(espèce="oak").to_csv(), "column 'espèce' has a single class"),
+        (FRAME.assign(espèce=FRAME["size"]).to_csv(), "column 'espèce' has 24 .* continuous"),
+        (FRAME.assign(espèce=[1, 2, "NA"] * 8).to_csv(), r"line 4: the label .* missing \('NA'\)"),
+        (f"size,Size,espèce\n{BODY}", "several columns named 'size'"),
+        (f"size,,espèce\n{BODY}", "line 2 has a value in a column without a name"),
+        (f"size,mass,Unnamed: 2\n{BODY}", "line 2 has a value in a column without a name"),
+        ("a,b\n1,x\n2,x\n3,y\n4,y\n", "too few rows"),
+        (HEADER, "has no rows"),
+        ("", "has no rows"),
+    ],
+    ids=lambda value: value[-25:],
+)
+def test_a_fault_is_named_by_its_line_or_column(content, cause, read, monkeypatch):
+    monkeypatch.setattr(tables, "VALUES_PER_BLOCK", 20)
+    with pytest.raises(UserError, match=cause) as error:
+        read(content)
+    assert len(str(error.value).splitlines()) <= 2
+
+
+def test_gaps_and_dates_in_parquet_are_named(read):
+    gap = FRAME.assign(size=pd.array([1] * 23 + [None], "Int64"))
+    with pytest.raises(UserError, match="row 24, column 'size' is empty"):
+        read(gap.to_parquet(), "t.parquet")
+    with pytest.raises(UserError, match=r"row 1, column 'size': '2020-01-01.*not a number"):
+        read(FRAME.assign(size=pd.Timestamp("2020-01-01")).to_parquet(), "t.parquet")
+    with pytest.raises(UserError, match="not a readable Parquet file"):
+        read(CLEAN, "t.parquet")
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["=1+1", "<b>", "50%_a"], ("50%_a", "<b>", "=1+1")),
+        (["10", "2.0", "2", "1.000e+01"], ("2", "10")),
+        (["007", "0.5", "-1"], ("-1", "0.5", "007")),
+        (["a", "A", " a "], ("A", "a")),
+        (["None", "True"], ("None", "True")),
+    ],
+)
+def test_labels_stay_as_written_and_numbers_sort_as_numbers(labels, classes, read):
+    assert read(FRAME.assign(espèce=labels * (24 // len(labels))).to_csv()).classes == classes
+
+
+def test_new_rows_are_matched_by_name_with_or_without_a_label(read, tmp_path):
+    (tmp_path / "test.csv").write_text(FRAME[:5].iloc[:, ::-1].to_csv(), "utf-8")
+    dataset = read(CLEAN, test_path=tmp_path / "test.csv")
+    new = FRAME[:5].assign(note="text")[["mass kg", "note", "size"]].rename(columns=str.upper)
+    new.to_csv(tmp_path / "new.csv", sep=";", decimal=",")
+    found = data.read_features(tmp_path / "new.csv", dataset.schema, separator=";", decimal=",", header=None)
+    np.testing.assert_array_equal(found, dataset.test.x)
+    np.testing.assert_array_equal(data.read_features(tmp_path / "test.csv", dataset.schema), found)
+
+
+def test_new_rows_that_lack_a_feature_are_refused(read, tmp_path):
+    FRAME[["size", "espèce"]].to_csv(tmp_path / "new.csv")
+    with pytest.raises(UserError, match="no column 'mass kg'"):
+        data.read_features(tmp_path / "new.csv", read(CLEAN).schema)
+
+
+def test_without_a_header_new_rows_may_leave_out_a_label_that_came_first(read, tmp_path):
+    body = FRAME.iloc[:, [2, 0, 1]].to_csv(header=False, index=False)
+    schema = read("Title\n" + body, header=False, label=1, skip_rows=1).schema
+    (tmp_path / "all.csv").write_text(body, "utf-8")
+    FRAME.iloc[:, :2].to_csv(tmp_path / "bare.csv", header=False, index=False)
+    expected = data.Scaling.from_json(schema["scaling"]).apply(FRAME.iloc[:, :2].to_numpy())
+    for name in ("all.csv", "bare.csv"):
+        np.testing.assert_array_equal(data.read_features(tmp_path / name, schema), expected)
