@@ -6,11 +6,9 @@ from typing import Any
 
 _LOGIN = re.compile(r"(?<=://)[^\s/]*@")
 _QUERY = re.compile(r"(://[^\s?]*)\?\S*")
-_FOLDERS = re.compile(r"""(?:(?<=://)|(?<![^\s'"=,(\[]))~?/(?:[^\s/'",]+/)+""")
-
-
-def without_credentials(text: str) -> str:
-    return _QUERY.sub(r"\1", _LOGIN.sub("", text))
+_START = r"""(?:(?<=://)|(?<![^\s'"=,(\[]))~?/"""
+_FOLDER = r"""(?:[^\s/'",]+|[\w-]+(?: [\w()-]+){1,4})/"""  # one word, or a few plain ones
+_FOLDERS = re.compile(f"{_START}(?:{_FOLDER})+")
 
 
 def shareable(value: Any) -> Any:
@@ -21,7 +19,7 @@ def shareable(value: Any) -> Any:
         return [shareable(item) for item in value]
     if not isinstance(value, str) or "/" not in value:
         return value
-    for folder in (Path.cwd(), Path.home()):  # known, so they are found even with spaces in their names
+    for folder in (Path.cwd(), Path.home()):  # known, so they are found whatever their names
         if folder.name:
             value = re.sub(rf"(?<![\w/]){re.escape(str(folder))}(?![\w-])", "~/.", value)
-    return _FOLDERS.sub("", without_credentials(value))
+    return _FOLDERS.sub("", _QUERY.sub(r"\1", _LOGIN.sub("", value)))

@@ -16,7 +16,7 @@ from denoiselab.workspace.database import Database
 from denoiselab.workspace.stores import SILENT
 
 _HOST = "127.0.0.1"
-_LEAN = {
+LEAN = {
     "MLFLOW_MODEL_CATALOG_URI": "",
     "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
@@ -42,11 +42,10 @@ class Running:
 def serving(database: Database, port: int) -> Iterator[Running]:
     """Yields once the server accepts connections."""
     try:
-        socket.create_server((_HOST, port)).close()
+        with socket.create_server((_HOST, port)) as probe:
+            port = probe.getsockname()[1]  # port 0 asks for any free one
     except (OSError, OverflowError):
-        port = -port
-    if port <= 0:
-        raise UserError(f"Port {abs(port)} is in use or not allowed. Choose another with --port.")
+        raise UserError(f"Port {port} is in use or not allowed. Choose another with --port.") from None
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]
     command += ["--workers", "1", "--no-serve-artifacts", "--uvicorn-opts", "--no-access-log"]
     command += ["--backend-store-uri", database.uri(), "--default-artifact-root", database.artifacts]
@@ -55,7 +54,7 @@ def serving(database: Database, port: int) -> Iterator[Running]:
     with tempfile.TemporaryFile("a+", errors="replace") as log:
         process = subprocess.Popen(
             command,
-            env=environment | SILENT | _LEAN,
+            env=environment | SILENT | LEAN,
             cwd=database.folder,
             stdin=subprocess.DEVNULL,
             stdout=log,

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from mlflow.store.tracking.abstract_store import AbstractStore
 
 UI_PORT = 5000
+_DELETED_ONLY, _ALL = 2, 3  # mlflow.entities.ViewType
 # MLflow reads these when it is imported.
 SILENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -99,10 +100,7 @@ class Store:
 
     @cached_property
     def _experiments(self) -> list["Experiment"]:
-        search = self.api.search_experiments
-        from mlflow.entities import ViewType
-
-        return list(_pages(search, view_type=ViewType.ALL))
+        return list(_pages(self.api.search_experiments, view_type=_ALL))
 
 
 class Local(Store):
@@ -130,7 +128,10 @@ class Local(Store):
         return [run for run in self._by_id.values() if not run.active]
 
     def explain(self, error: Exception) -> str:
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
+        first: BaseException = error
+        while first.__cause__:
+            first = first.__cause__
+        cause = getattr(first, "strerror", None) or str(first).partition("\n")[0] or type(first).__name__
         return (
             f"Cannot record in {self.database.file}: {cause}. The trials are safe in their folders. Free some"
             " space or make it writable; or remove that file, and the next command rebuilds it."
@@ -157,7 +158,7 @@ class Server(Store):
         self.address = self.shown if scheme in ("http", "https") else None
 
     def find(self, trial: str, experiment: str | None) -> list[Run]:
-        return self._search(experiment, f"tags.trial = '{trial}'", "all")
+        return self._search(experiment, f"tags.trial = '{trial}'", _ALL)
 
     def get(self, run: str) -> Run | None:
         try:
@@ -168,7 +169,7 @@ class Server(Store):
             raise
 
     def deleted(self) -> list[Run]:
-        return self._search(None, "tags.trial LIKE '%' AND tags.ended LIKE '%'", "deleted_only")
+        return self._search(None, "tags.trial LIKE '%' AND tags.ended LIKE '%'", _DELETED_ONLY)
 
     def explain(self, error: Exception) -> str:
         code = getattr(error, "error_code", "INTERNAL_ERROR")
@@ -178,11 +179,9 @@ class Server(Store):
             " and the next command that reaches it records them."
         )
 
-    def _search(self, experiment: str | None, condition: str, view: str) -> list[Run]:
+    def _search(self, experiment: str | None, condition: str, view: int) -> list[Run]:
         ids = [found.experiment_id for found in self._experiments_of(experiment)]
-        from mlflow.entities import ViewType
-
-        options = {"filter_string": condition, "run_view_type": ViewType.from_string(view)}
+        options = {"filter_string": condition, "run_view_type": view}
         return list(map(_run, _pages(self.api.search_runs, experiment_ids=ids, **options))) if ids else []
 
     def _connect(self) -> "AbstractStore":

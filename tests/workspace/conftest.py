@@ -1,0 +1,37 @@
+import shutil
+
+import pytest
+
+from denoiselab.workspace import Workspace, mirror
+
+
+@pytest.fixture(autouse=True)
+def _own_store(monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+
+
+@pytest.fixture
+def home(tmp_path):
+    """A workspace that nothing has been written to."""
+    return Workspace.open(tmp_path / "runs")
+
+
+@pytest.fixture
+def other(tmp_path):
+    return Workspace.open(tmp_path / "other")
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    workspace = Workspace.open(tmp_path_factory.mktemp("store"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        mirror.prepare(workspace)
+    return workspace.root / "mlflow"
+
+
+@pytest.fixture
+def tracked(home, empty_store):
+    """The same with an empty MLflow store, as copying one is quicker than creating it."""
+    shutil.copytree(empty_store, home.root / "mlflow")
+    return home

@@ -1,0 +1,162 @@
+import errno
+import io
+import json
+import math
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+from workspace import made
+
+from denoiselab.errors import UserError
+from denoiselab.training.outcome import Point, Stage
+from denoiselab.workspace import Workspace
+from denoiselab.workspace.privacy import shareable
+from denoiselab.workspace.results import gather
+
+
+def test_reading_creates_no_workspace(home):
+    results = gather(home)
+    assert (home.ended(), home.manifests(), home.prune(set()), len(results.trials)) == (set(), [], 0, 0)
+    assert not home.root.exists()
+
+
+def test_a_saved_trial_gives_back_what_training_handed_over(home):
+    curves = [*made.curve(2), Point("train/loss", 3, math.inf, 5.25)]
+    id = made.save(home, made.trial(sigma=0.2), made.outcome(curves=curves))
+    record, results = home.read_trial(id), gather(home, tracking=False)
+    assert record.measures == {"train_error": 0.30000000000000004, "valid_error": 100 / 3, "test_error": 20}
+    assert (record.settings["model.sigma"], record.commit, record.test_rows) == (0.2, "1234e56", 10)
+    assert home.curves(id) == curves
+    assert home.weights(id)["W"].tolist() == [[0, 3], [1, 4], [2, 5]]
+    assert home.predictions(id).tolist() == made.PREDICTIONS.tolist()
+    assert home.recipe(id).classes == ["007", "NA", "=1+1"]
+    assert results.correct(id).tolist() == made.RIGHT
+    assert np.array_equal(Image.open(io.BytesIO(results.pictures(id)["filters"])), made.FILTERS)
+
+
+def test_a_diverged_trial_needs_no_figures(home):
+    id = made.save(home, made.trial(), made.diverged())
+    results = gather(home, tracking=False)
+    assert results.trials.status.tolist() == ["diverged"]
+    assert results.trials.test_error.isna().all()
+    assert (results.correct(id), results.pictures(id)) == (None, {})
+    with pytest.raises(UserError, match="has no weights"):
+        home.weights(id)
+
+
+def test_the_first_writer_wins_unless_asked_to_replace(home):
+    trial = made.trial()
+
+    def save(error):
+        return home.save_trial(trial, made.outcome(error), made.DATASET, made.PROVENANCE)
+
+    with ThreadPoolExecutor(4) as pool:
+        won = list(pool.map(save, range(4)))
+    assert sum(won) == 1
+    assert home.read_trial(trial.id).measures["test_error"] == won.index(True)
+    made.save(home, trial, made.outcome(9.0), replace=True)
+    assert home.read_trial(trial.id).measures["test_error"] == 9
+    assert list(home.root.glob("drafts/.draft*")) == []
+
+
+@pytest.mark.parametrize(("code", "cure"), [(errno.ENOSPC, "Free some space"), (errno.EROFS, "writable")])
+def test_a_full_or_read_only_disk_is_named_and_loses_nothing(home, monkeypatch, code, cure):
+    made.save(home, made.trial())
+    home.save_manifest(made.manifest([made.trial()]))
+    before = made.snapshot(home.root)
+
+    def refuse(_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(os, "fsync", refuse)
+    for write in (
+        lambda: made.save(home, made.trial(), replace=True),
+        lambda: made.save(home, made.trial(1)),
+        lambda: home.save_stage("a", Stage({}, [])),
+        lambda: home.save_manifest(made.manifest([made.trial(1)], minute=1)),
+    ):
+        with pytest.raises(UserError, match=f"{os.strerror(code)}.*{cure}"):
+            write()
+    assert made.snapshot(home.root) == before
+
+
+def test_a_stage_is_written_once(home):
+    assert not home.has_stage("a")
+    home.save_stage("a", Stage({"W": np.eye(2)}, made.curve(2)))
+    home.save_stage("a", Stage({"W": np.zeros(2)}, []))
+    stage = home.load_stage("a")
+    assert (stage.weights["W"].tolist(), stage.curves) == ([[1, 0], [0, 1]], made.curve(2))
+
+
+def test_the_same_launch_again_replaces_its_manifest(home):
+    first, second = made.trial(0), made.trial(1)
+    home.save_manifest(made.manifest([first]))
+    home.save_manifest(made.manifest([first, second], minute=1))  # the sweep's file was edited
+    home.save_manifest(made.manifest([first, second], minute=2, command="denoiselab sweep noise device=cpu"))
+    home.save_manifest(made.manifest([second], minute=3, command="denoiselab sweep noise seed=1"))
+    home.save_manifest(made.manifest([second], "noise-2", minute=4))
+    assert [manifest.created.minute for manifest in home.manifests()] == [2, 3, 4]
+
+
+def test_prune_frees_what_it_said_and_keeps_every_figure(home):
+    kept, dropped = made.save(home, made.trial(0)), made.save(home, made.trial(1))
+    home.save_stage("a", Stage({"W": np.eye(2)}, []))
+    for name in ("abandoned", "live"):
+        (home.root / "drafts" / name).write_text("half")
+    os.utime(home.root / "drafts" / "abandoned", (0, 0))
+
+    def size():
+        return sum(len(content) for content, _ in made.snapshot(home.root).values())
+
+    before, promised = size(), home.prune({kept}, dry_run=True)
+    assert size() == before
+    assert home.prune({kept}) == promised == before - size()
+    assert home.weights(kept)
+    assert "weights.safetensors" not in home.files(dropped)
+    assert gather(home, tracking=False).correct(dropped).tolist() == made.RIGHT
+    assert not home.has_stage("a")
+    assert [(home.root / "drafts" / name).exists() for name in ("abandoned", "live")] == [False, True]
+
+
+@pytest.mark.parametrize("file", ["workspace.json", "trials/*/trial.json", "manifests/*.json"])
+@pytest.mark.parametrize(
+    ("content", "message"), [(json.dumps({"format": 2}), "format 2.*Upgrade"), ('{"form', "damaged")]
+)
+def test_a_newer_or_damaged_file_is_refused_by_name(home, file, content, message):
+    made.save(home, made.trial())
+    home.save_manifest(made.manifest([made.trial()]))
+    next(home.root.glob(file)).write_text(content)
+    with pytest.raises(UserError, match=f"runs/{file.split('*')[0]}.*{message}"):
+        gather(Workspace.open(home.root), tracking=False)
+
+
+def test_an_id_cannot_name_another_folder(home):
+    with pytest.raises(UserError, match="not a trial's id"):
+        home.read_trial("../../elsewhere")
+
+
+@pytest.mark.parametrize(
+    ("text", "shared"),
+    [
+        ("No such file: '/home/ada/data/iris.csv'", "No such file: 'iris.csv'"),
+        ("train data.path=/srv/ada/iris.csv seed=1", "train data.path=iris.csv seed=1"),
+        ("train 'data.path=/srv/ada l/iris.csv' seed=1", "train 'data.path=iris.csv' seed=1"),
+        ("/srv/ada l/iris.csv", "iris.csv"),
+        ("file:///srv/ada/iris.csv", "file://iris.csv"),
+        ("at https://ada:s3@cret@example.org/a/b?token=1 now", "at https://example.org/a/b now"),
+        ("ocr-letters/3 train/loss 1 / 2 km/h/s", "ocr-letters/3 train/loss 1 / 2 km/h/s"),
+    ],
+)
+def test_shared_text_has_no_folder_or_login(text, shared):
+    assert shareable(text) == shared
+
+
+def test_a_worker_can_save_without_the_heavy_libraries():
+    code = "import sys, denoiselab.workspace.results; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"torch", "mlflow", "pandas", "sqlalchemy", "pytorch_lightning"} & set(loaded.split())

@@ -1,0 +1,115 @@
+"""A real `mlflow server` on loopback stands for a team's server."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import psutil
+import pytest
+import requests
+from workspace import made
+
+from denoiselab.errors import UserError
+from denoiselab.workspace.merging import merge
+from denoiselab.workspace.mirror import TrackingError, record
+from denoiselab.workspace.results import gather
+from denoiselab.workspace.server import LEAN, serving
+from denoiselab.workspace.stores import SILENT, open_store
+
+
+@pytest.fixture
+def port():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        return taken.getsockname()[1]
+
+
+@contextmanager
+def team_server(folder, port):
+    command = [sys.executable, "-m", "mlflow", "server", "--port", str(port), "--workers", "1"]
+    command += ["--host", "127.0.0.1", "--backend-store-uri", "sqlite:///team.db"]
+    folder.mkdir(exist_ok=True)
+    with subprocess.Popen(command, cwd=folder, env=os.environ | SILENT | LEAN, process_group=0) as server:
+        try:
+            while server.poll() is None:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.1)
+            yield
+        finally:
+            os.killpg(server.pid, signal.SIGTERM)
+
+
+def test_a_teams_server_that_stops_and_restarts_ends_with_each_trial_once(
+    home, other, tmp_path, port, monkeypatch, capsys
+):
+    address = f"http://127.0.0.1:{port}"
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ada:s3cret@127.0.0.1:{port}")
+    deleted, later = made.save(home, made.trial(0)), made.trial(1)
+    with team_server(tmp_path / "team", port):
+        record(home, [made.unended(later, curves=made.curve(2, at=5))])
+        runs = {run.data.tags["trial"]: run for run in made.runs(address)}
+        assert [runs[id].info.status for id in (deleted, later.id)] == ["FINISHED", "RUNNING"]
+        made.client(address).delete_run(runs[deleted].info.run_id)
+        assert gather(home, unended=[made.unended(later)]).deleted == {deleted}
+    assert capsys.readouterr() == ("", "")
+
+    made.save(home, later)
+    with pytest.raises(TrackingError, match=f"^{address} .*does not answer"):
+        record(home)
+    results = gather(home)
+    assert (list(results.records), results.deleted) == ([later.id], {deleted})
+    (warning,) = capsys.readouterr().err.splitlines()
+    assert "s3cret" not in warning
+
+    with team_server(tmp_path / "team", port):
+        url = gather(home).run_url(later.id)
+        merge(other, home.root)  # a colleague takes these results, and records on the same server
+        record(other)
+        (run,) = made.runs(address)
+        assert url == f"{address}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
+        assert (run.info.status, made.history(address, run)) == ("FINISHED", [(1, 1), (2, 1 / 2), (3, 1 / 3)])
+        assert len(list((tmp_path / "team").rglob(f"{run.info.run_id}/artifacts/filters.png"))) == 1
+        made.save(other, later, made.outcome(7.0), replace=True)  # their own training leaves ours alone
+        record(other)
+        assert sorted(run.data.metrics["test_error"] for run in made.runs(address)) == [7, 20]
+    assert not any(b"s3cret" in content for content, _ in made.snapshot(tmp_path).values())
+    assert not (home.root / "mlflow" / "mlflow.db").exists()
+
+
+@pytest.mark.parametrize("login", ["ada:s3/c@ret@", "s3cret@"])
+def test_no_form_of_login_is_shown(home, monkeypatch, login):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://{login}127.0.0.1:1/mlflow/?token=s3cret")
+    assert open_store(home).url("1", "a") == "http://127.0.0.1:1/mlflow/#/experiments/1/runs/a"
+
+
+def test_the_ui_listens_on_loopback_only_and_shows_pictures_after_a_move(tracked, other, port, monkeypatch):
+    id = made.save(tracked, made.trial())
+    record(tracked)
+    shutil.move(tracked.root, other.root)
+    record(other)
+    monkeypatch.setenv("MLFLOW_SERVER_DISABLE_SECURITY_MIDDLEWARE", "true")
+    with serving(open_store(other).database, port) as server:
+        query = {"run_uuid": made.runs(other)[0].info.run_id, "path": "filters.png"}
+        picture = requests.get(f"{server.address}/get-artifact", query, timeout=60)
+        assert picture.content == (other.folder(id) / "filters.png").read_bytes()
+        assert requests.get(server.address, headers={"Host": "other.invalid"}, timeout=60).status_code == 403
+        processes = psutil.Process(server.process.pid).children(recursive=True)
+        sockets = [connection for process in processes for connection in process.net_connections()]
+        assert {end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end} == {"127.0.0.1"}
+        assert {process.environ()["MLFLOW_DISABLE_TELEMETRY"] for process in processes} == {"true"}
+    assert not any(process.is_running() for process in processes)
+
+
+def test_a_port_in_use_is_named(home):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as taken,
+        pytest.raises(UserError, match=r"in use.*--port"),
+        serving(open_store(home).database, taken.getsockname()[1]),
+    ):
+        pass
