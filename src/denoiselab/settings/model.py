@@ -153,7 +153,7 @@ class ProbeSettings(GreedySettings):
     family: Literal["probe"]
 
     def classes(self) -> list[str]:
-        return [self.module_class(), "denoiselab.models.probe.fit_read_out"]
+        return [self.module_class(), "denoiselab.models.probe.Probe"]
 
     def without_effect(self) -> set[str]:
         idle = super().without_effect()

@@ -1,0 +1,3 @@
+from denoiselab.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,94 @@
+"""The command line. A command's module, and with it any heavy library, is imported only when it runs."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from denoiselab.errors import UserError
+
+
+def parser() -> argparse.ArgumentParser:
+    main = argparse.ArgumentParser(
+        prog="denoiselab",
+        description="Train and compare the DA-IC and dGSN papers' models.",
+        epilog="Start with `denoiselab sweep quick`. The workspace is $DENOISELAB_HOME, or else ./runs.",
+    )
+    commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, module: str = "", add_help: bool = True) -> argparse.ArgumentParser:
+        description = f"{summary[0].upper()}{summary[1:]}."
+        sub = commands.add_parser(
+            name, help=summary, description=description, add_help=add_help, allow_abbrev=False
+        )
+        sub.set_defaults(module=module or name)
+        return sub
+
+    train = command("train", "train one trial, or with -m a grid, from Hydra overrides", add_help=False)
+    train.add_argument("-m", "--multirun", action="store_true")
+    for flags in (["-h", "--help"], ["--hydra-help"], ["--version"], ["-sc", "--shell-completion"]):
+        train.add_argument(*flags, dest="ask_hydra", action="store_true")
+    train.add_argument("-c", "--cfg", "-i", "--info", dest="ask_hydra", nargs="?", const=True)
+    sweep = command("sweep", "train the missing trials of a sweep, and print its tables", module="train")
+    sweep.add_argument("name", help="a name such as quick, laptop or papers, or the path of a YAML file")
+    sweep.set_defaults(multirun=True)
+    for sub in (train, sweep):
+        sub.add_argument("overrides", nargs="*", help="data= and model= filter; others replace a setting")
+        sub.add_argument("--dry-run", action="store_true", help="say what would be trained, and its cost")
+        sub.add_argument("-cd", "--config-dir", type=Path, help="a folder with your own model/ and data/")
+        sub.add_argument("-cn", "--config-name", default="config", help="a primary config in that folder")
+
+    status = command("status", "count the finished, running, failed and missing trials of each sweep")
+    status.add_argument("sweep", nargs="?", help="only this sweep")
+
+    report = command("report", "write the tables, the figures and index.html")
+    report.add_argument("sweeps", nargs="*", help="only these sweeps")
+    report.add_argument("--from", dest="source", type=Path, metavar="BUNDLE", help="instead of the workspace")
+    report.add_argument("--out", type=Path, metavar="DIR", help="default: report/ in the workspace")
+
+    export = command("export", "write a row for each trial, or a bundle with all that a report needs")
+    export.add_argument(
+        "--out", type=Path, required=True, help="FILE.csv, or for a bundle FILE.zip or a folder"
+    )
+    export.add_argument(
+        "--selected", action="store_true", help="pictures and examples of selected trials only"
+    )
+
+    merge = command("merge", "take in results that were computed elsewhere")
+    merge.add_argument("source", type=Path, metavar="BUNDLE_OR_WORKSPACE")
+
+    prune = command("prune", "drop stages, and the weights of trials that no table selects")
+    prune.add_argument("--dry-run", action="store_true", help="only say how much would go")
+
+    command("ui", "serve the MLflow UI on loopback").add_argument("--port", type=int, default=5000)
+
+    data = command("data", "list the data sets, or fetch and verify some")
+    data.add_argument("names", nargs="*", metavar="NAME")
+    data.add_argument("--source", choices=["original", "rebuilt"], default="original")
+    return main
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    arguments = parser()
+    args, rest = arguments.parse_known_args(argv)
+    args.argv = list(argv)
+    if "overrides" in args:  # argparse leaves over those that come after a flag
+        args.overrides += [word for word in rest if not word.startswith("-")]
+        rest = [word for word in rest if word.startswith("-")]
+    if rest and not getattr(args, "ask_hydra", False):
+        arguments.error(f"unrecognized arguments: {' '.join(rest)}")
+    return args
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parse(sys.argv[1:] if argv is None else argv)
+    try:
+        return import_module(f"denoiselab.commands.{args.module}").run(args)
+    except (UserError, OSError) as error:
+        if not isinstance(error, BrokenPipeError):
+            print(f"denoiselab: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("denoiselab: interrupted.", file=sys.stderr)
+        return 130

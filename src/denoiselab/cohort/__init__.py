@@ -1,0 +1,23 @@
+"""The member axis: tied products, noise, SGD and graph capture. It knows no model.
+
+Every parameter and activity has a leading axis of members. A tensor that all members share has length 1 there.
+"""
+
+from denoiselab.cohort.graph import Replayed, fused
+from denoiselab.cohort.matrix import Matrix, SymmetricMatrix
+from denoiselab.cohort.members import Members, Model, precise
+from denoiselab.cohort.noise import Noise, NoiseSource
+from denoiselab.cohort.sgd import CohortSGD
+
+__all__ = [
+    "CohortSGD",
+    "Matrix",
+    "Members",
+    "Model",
+    "Noise",
+    "NoiseSource",
+    "Replayed",
+    "SymmetricMatrix",
+    "fused",
+    "precise",
+]

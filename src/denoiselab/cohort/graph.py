@@ -1,0 +1,91 @@
+"""On a GPU a step is too short for Python: its pointwise chains are fused, and it is replayed as a graph.
+
+On a CPU both are off, since compiling costs more there than it gives.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, wraps
+from typing import Any
+
+import torch
+from torch import Tensor
+
+WARM_UP = 3  # steps that run as usual first, so that compiling and cuBLAS's set-up stay out of the graph
+
+_fusing = ContextVar("fusing", default=False)
+
+
+def fused(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a function of tensors, with no `Matrix` in it, to become one kernel in a GPU's training step."""
+    compiled = cache(lambda: torch.compile(function))
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        return compiled()(*arguments) if _fusing.get() else function(*arguments)
+
+    return call
+
+
+@contextmanager
+def fusing() -> Iterator[None]:
+    token = _fusing.set(True)
+    try:
+        # One process trains cohorts of many shapes; past the limit, PyTorch would stop fusing.
+        with torch._dynamo.config.patch(recompile_limit=128):
+            yield
+    finally:
+        _fusing.reset(token)
+
+
+class Replayed:
+    """Calls `step` on tensors, on a GPU through one graph for each size of minibatch.
+
+    The step must do the same work every time, and take all that changes from tensors.
+    """
+
+    def __init__(self, step: Callable[..., None]) -> None:
+        self.step = step
+        self.graphs: dict[torch.Size, _Graph] = {}
+
+    def __call__(self, *inputs: Tensor) -> None:
+        if not inputs[0].is_cuda:
+            self.step(*inputs)
+            return
+        shape = inputs[0].shape
+        if shape not in self.graphs:
+            self.graphs[shape] = _Graph(self.step, inputs)
+        self.graphs[shape].run(inputs)
+
+
+class _Graph:
+    """The warm-up steps are real ones, on their own minibatches, and capturing runs nothing: none is undone."""
+
+    def __init__(self, step: Callable[..., None], inputs: tuple[Tensor, ...]) -> None:
+        self.step = step
+        self.buffers = [torch.empty_like(tensor, memory_format=torch.contiguous_format) for tensor in inputs]
+        self.stream = _side_stream(inputs[0].device)
+        self.graph = torch.cuda.CUDAGraph()
+        self.steps = 0
+
+    def run(self, inputs: tuple[Tensor, ...]) -> None:
+        for buffer, tensor in zip(self.buffers, inputs):
+            buffer.copy_(tensor)
+        self.steps += 1
+        if self.steps <= WARM_UP:
+            self.stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self.stream), fusing():
+                self.step(*self.buffers)
+            torch.cuda.current_stream().wait_stream(self.stream)
+            return
+        if self.steps == WARM_UP + 1:
+            with fusing(), torch.cuda.graph(self.graph, stream=self.stream):
+                self.step(*self.buffers)
+        self.graph.replay()
+
+
+@cache
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for the process, since cuBLAS keeps a workspace for every stream that it has seen."""
+    return torch.cuda.Stream(device)

@@ -1,0 +1,67 @@
+"""`denoiselab train` and `denoiselab sweep`."""
+
+import argparse
+import shlex
+import sys
+
+from denoiselab.errors import UserError
+from denoiselab.settings.compose import Composer
+from denoiselab.settings.shipped import CONF
+from denoiselab.sweep.files import read_sweeps
+from denoiselab.sweep.plan import Overrides, Plan, plan_grid, plan_sweep
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.command == "train" and args.ask_hydra:
+        return _ask_hydra(args.argv[1:])
+    plan = make_plan(args)
+
+    from denoiselab.sweep.launch import launch
+
+    status = launch(plan, args.dry_run)
+    if args.multirun and not args.dry_run and status < 128:
+        _report(plan)
+    return status
+
+
+def make_plan(args: argparse.Namespace) -> Plan:
+    composer = Composer(args.config_dir, args.config_name)
+    composer.expose_users_code()
+    overrides = Overrides.parse(composer, args.overrides, args.multirun)
+    again = [word for word in args.argv if word != "--dry-run" and not word.startswith("retrain=")]
+    command = shlex.join(["denoiselab", *again])
+    if args.command == "train":
+        return plan_grid(composer, overrides, command)
+
+    from denoiselab.report.declarations import check
+
+    sweeps = read_sweeps(args.name)
+    for sweep in sweeps:
+        try:
+            check(sweep.tables, sweep.figures)
+        except UserError as error:
+            raise UserError(f"{sweep.name}: {error}") from None
+    return plan_sweep(composer, sweeps, overrides, command)
+
+
+def _report(plan: Plan) -> None:
+    from denoiselab.commands.report import publish
+    from denoiselab.sweep.status import unended
+    from denoiselab.workspace import Workspace
+    from denoiselab.workspace.results import gather
+
+    workspace = Workspace.open()
+    results = gather(workspace, plan.config.tracking != "none", unended(workspace))
+    publish(results, workspace.root / "report", plan.manifests)
+
+
+def _ask_hydra(argv: list[str]) -> int:
+    """For --help, --cfg, --info and the like, with which Hydra prints its answer and runs nothing."""
+    import hydra
+
+    kept, sys.argv = sys.argv, ["denoiselab train", *argv]
+    try:
+        hydra.main(str(CONF), "config", "1.3")(lambda config: None)()
+    finally:
+        sys.argv = kept
+    return 0

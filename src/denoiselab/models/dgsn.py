@@ -1,0 +1,92 @@
+"""Paper B's discriminative generative stochastic network."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from torch import Tensor, nn
+
+from denoiselab.cohort import Matrix, Members, Noise, fused, precise
+from denoiselab.models.base import Classifier
+from denoiselab.models.units import one_hot, squared_error
+
+
+class DGSN(Classifier):
+    """Layers h⁰ (visible) to h^d (one unit per class) share each matrix between the way up and the way down."""
+
+    def __init__(self, members: Members, inputs: int, classes: int) -> None:
+        super().__init__(members, inputs, classes)
+        self.depth: int = members.shared("depth")
+        self.walkbacks: int = members.shared("walkbacks")
+        self.clamped = members.shared("visible") == "clamped"
+        self.two_paths = members.shared("unit") == "two-path"
+        self.sigma, self.class_sigma = members.each("sigma"), members.each("class_sigma")
+        sizes = [inputs, *[members.shared("width")] * (self.depth - 1), classes]
+        scale = members.each("init_scale")
+        self.W: Any = nn.ModuleList(Matrix(scale * members.normal(*shape)) for shape in pairwise(sizes))
+        self.b = nn.ParameterList(members.bias(size) for size in sizes)
+
+    def hidden(self, layer: int, below: Tensor, above: Tensor | None, noise: Noise | None) -> Tensor:
+        """Layer 1 to d, given its inputs W·below and W'ᵀ·above."""
+        if self.two_paths and above is not None:
+            return self.hidden(layer, below, None, noise) + self.hidden(layer, above, None, noise)
+        drive = below if above is None else below + above
+        if noise is None:
+            return rectifier(drive, self.b[layer])
+        sigma, units = self.class_sigma if layer == self.depth else self.sigma, drive.shape[2]
+        return noisy_rectifier(drive, self.b[layer], sigma, noise.gaussian(units), noise.gaussian(units))
+
+    def walk(self, x: Tensor, noise: Noise | None = None) -> Iterator[tuple[Tensor, Tensor | None]]:
+        """The reconstruction after each of the K sweeps, and from sweep d on, the class layer."""
+        d, W = self.depth, self.W
+        h: dict[int, Tensor] = {}  # a layer is first computed when the signal reaches it
+        seen = W[0](x)  # what layer 1 gets from the visible layer
+
+        def update(layer: int) -> None:
+            if layer == 1 or layer - 1 in h:
+                below = seen if layer == 1 else W[layer - 1](h[layer - 1])
+                above = W[layer].T(h[layer + 1]) if layer + 1 in h else None
+                h[layer] = self.hidden(layer, below, above, noise)
+
+        for k in range(1, self.walkbacks + 1):
+            last = k == self.walkbacks
+            for odd in range(1, d + 1, 2):
+                update(odd)
+            reconstruction = rectifier(W[0].T(h[1]), self.b[0])
+            for even in range(2, d + 1, 2):
+                if not last or even == d:  # nothing would read the others
+                    update(even)
+            yield reconstruction, h[d] if k >= d else None
+            if not last and not self.clamped:
+                seen = W[0](reconstruction)
+
+    def costs(self, x: Tensor, y: Tensor, noise: Noise) -> tuple[Tensor, Tensor]:
+        """The generative and the discriminative cost, which lambda mixes: each a mean over its sweeps."""
+        sweeps = list(self.walk(x, noise))
+        tops = [top for _, top in sweeps if top is not None]
+        target = one_hot(y, tops[0])
+        generative = mean([squared_error(reconstruction, x) for reconstruction, _ in sweeps])
+        return generative, mean([squared_error(top, target) for top in tops])
+
+    def scores(self, x: Tensor) -> Tensor:
+        """h^d, averaged over sweeps d to K."""
+        return mean([precise(top) for _, top in self.walk(x) if top is not None])
+
+    def loss(self, scores: Tensor, y: Tensor) -> Tensor:
+        return squared_error(scores, one_hot(y, scores))
+
+
+def mean(terms: list[Tensor]) -> Tensor:
+    return sum(terms[1:], terms[0]) / len(terms)
+
+
+@fused
+def rectifier(drive: Tensor, bias: Tensor) -> Tensor:
+    return (drive + bias.to(drive.dtype)).relu()
+
+
+@fused
+def noisy_rectifier(drive: Tensor, bias: Tensor, sigma: Tensor, before: Tensor, after: Tensor) -> Tensor:
+    """noise + relu(noise + b + drive)"""
+    sigma = sigma.to(drive.dtype)
+    return (drive + bias.to(drive.dtype)).addcmul(sigma, before).relu().addcmul(sigma, after)

@@ -1,0 +1,81 @@
+"""Hydra's composition, without its global state, so that it also works inside a user's own Hydra program."""
+
+import os
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from denoiselab.errors import UserError
+from denoiselab.settings.checks import explained, unknown
+from denoiselab.settings.model import ModelSettings, parse_model
+from denoiselab.settings.shipped import CONF
+
+OmegaConf.register_new_resolver("times", lambda a, b: a * b, replace=True)
+
+
+class Composer:
+    def __init__(self, config_dir: Path | None = None, config_name: str = "config") -> None:
+        """`config_dir` adds a user's own groups. Their classes are looked for there and in the current folder."""
+        if version.getbase() is None:
+            version.setbase("1.3")
+        search_path = create_config_search_path(str(CONF))
+        if config_dir is not None:
+            if not config_dir.is_dir():
+                raise UserError(f"--config-dir: there is no folder {config_dir}.")
+            search_path.append("command-line", f"file://{config_dir.absolute()}")
+        self.config_dir, self.config_name = config_dir, config_name
+        self.loader = ConfigLoaderImpl(search_path)
+        self.options = cache(self.loader.get_group_options)
+
+    def expose_users_code(self) -> None:
+        """To this process, and through the environment to its workers."""
+        folders = [str(folder.absolute()) for folder in (self.config_dir, Path()) if folder]
+        sys.path += [folder for folder in folders if folder not in sys.path]
+        os.environ["DENOISELAB_CODE"] = os.pathsep.join(folders)
+
+    def parse(self, override: str) -> Override:
+        try:
+            return OverridesParser.create(self.loader).parse_overrides([override])[0]
+        except HydraException as error:
+            cause = str(error).splitlines()[0]
+            raise UserError(
+                f"Cannot read the override {override!r}: {cause}.\n"
+                "Write KEY=VALUE, and quote a value with unusual characters twice: \"KEY='VALUE'\"."
+            ) from None
+
+    def compose(self, overrides: Sequence[str]) -> DictConfig:
+        try:
+            return self.loader.load_configuration(self.config_name, list(overrides), RunMode.RUN)
+        except (HydraException, OmegaConfBaseException) as error:
+            raise UserError("\n".join(str(error).strip().splitlines()[:2])) from None
+
+    def check_option(self, group: str, option: Any) -> None:
+        if option not in self.options(group):
+            raise UserError(unknown(f"{group}={option}", [f"{group}={name}" for name in self.options(group)]))
+
+
+@cache
+def _model_defaults(name: str) -> DictConfig:
+    composer = Composer()
+    composer.check_option("model", name)
+    return composer.compose([f"model={name}"]).model
+
+
+def model_settings(name: str, **overrides: Any) -> ModelSettings:
+    """The settings of conf/model/NAME.yaml, with some replaced: `model_settings("dgsn", width=256)`."""
+    defaults = OmegaConf.to_container(_model_defaults(name))
+    assert isinstance(defaults, dict)
+    with explained("model"):
+        return parse_model(OmegaConf.to_object(OmegaConf.create(defaults | overrides)))  # type: ignore[arg-type]

@@ -1,0 +1,89 @@
+"""Sweep files: a union of grids, with the tables and figures that they fill."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import BaseModel, ConfigDict, Field
+
+from denoiselab.errors import UserError
+from denoiselab.settings.checks import explained, unknown
+from denoiselab.settings.shipped import SWEEPS
+
+
+class Change(BaseModel):
+    """How a sweep alters those that it includes."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    where: dict[
+        str, Any
+    ] = {}  # sweep, model, data, or a setting that a grid names; one of the values matches
+    values: dict[str, Any] = Field(alias="set")
+
+
+class SweepFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str
+    title: str = ""
+    scale: Literal["paper", "reduced", "custom"] = "custom"
+    fixed: dict[str, Any] = {}
+    grids: list[dict[str, Any]] = []
+    tables: dict[str, Any] = {}
+    figures: dict[str, Any] = {}
+    extends: str | None = None  # another sweep, to whose grids and tables this one adds
+    include: list[str] = []  # other sweeps, each with its own tables
+    changes: list[Change] = []
+
+
+def read_sweeps(name: str, beside: Path = Path(), within: tuple[Path, ...] = ()) -> list[SweepFile]:
+    """The sweep, then those that it includes, each with the scale and the changes of what included it."""
+    path = _find(name, beside)
+    if path in within:
+        raise UserError(f"{path.name} includes itself.")
+    sweep = _read(path)
+    if sweep.extends:
+        base, *others = read_sweeps(sweep.extends, path.parent, (*within, path))
+        if others:
+            raise UserError(f"{path.name} can only extend a sweep that includes no others.")
+        sweep.grids = [base.fixed | grid for grid in base.grids] + [
+            sweep.fixed | grid for grid in sweep.grids
+        ]
+        sweep.fixed, sweep.changes = {}, base.changes + sweep.changes
+        sweep.tables, sweep.figures = base.tables | sweep.tables, base.figures | sweep.figures
+    if not sweep.grids and not sweep.include:
+        raise UserError(f"{path.name} has no trials: give it `grids` or `include`.")
+    included = [part for other in sweep.include for part in read_sweeps(other, path.parent, (*within, path))]
+    for part in included:
+        # Only a sweep at the papers' scale that changes nothing leaves another one at that scale.
+        if sweep.scale == "reduced" or (sweep.changes and part.scale == "paper"):
+            part.scale = "reduced" if sweep.scale == "reduced" else "custom"
+        part.changes = part.changes + sweep.changes
+    return [sweep, *included]
+
+
+def _find(name: str, beside: Path) -> Path:
+    if name.endswith((".yaml", ".yml")):
+        path = beside / Path(name).expanduser()
+        if not path.is_file():
+            raise UserError(f"There is no sweep file {path}.")
+        return path.resolve()
+    if not (SWEEPS / f"{name}.yaml").is_file():
+        raise UserError(
+            unknown(name, [path.stem for path in SWEEPS.glob("*.yaml")]) + " Or give a file's path."
+        )
+    return SWEEPS / f"{name}.yaml"
+
+
+def _read(path: Path) -> SweepFile:
+    try:
+        raw = OmegaConf.to_container(OmegaConf.load(path))
+    except (yaml.YAMLError, OmegaConfBaseException, UnicodeDecodeError) as error:
+        raise UserError(f"{path.name} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(raw, dict):
+        raise UserError(f"{path.name} must hold keys such as `grids`, not a list.")
+    with explained(where=f"{path.name}: "):
+        return SweepFile.model_validate({**raw, "name": path.stem})

@@ -1,0 +1,173 @@
+"""From a grid to its trials.
+
+Composing costs Hydra 70 ms, so it composes once for each choice of config files, and the values along the
+axes are then set on that configuration.
+"""
+
+import copy
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice, product
+from typing import Annotated, Any
+
+from hydra.core.override_parser.types import Override
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import BaseModel, Field
+
+from denoiselab.data import checksum
+from denoiselab.errors import UserError
+from denoiselab.settings.checks import explained
+from denoiselab.settings.compose import Composer
+from denoiselab.settings.data import DataSettings, parse_data
+from denoiselab.settings.model import parse_model
+from denoiselab.settings.trial import Precision, Trial
+
+MOST_TRIALS = 100_000
+OF_A_TRIAL = ("model", "data", "seed", "precision")  # the rest of the configuration is about the launch
+
+Axes = dict[str, list[Any]]  # a fixed setting is an axis with one value; +key adds a setting, as in Hydra
+
+
+class _Run(BaseModel):
+    seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)]
+    precision: Precision
+
+
+@dataclass
+class Grid:
+    """One choice of config files, and axes over its settings."""
+
+    choices: dict[str, str]  # such as {"model": "dgsn", "data": "mnist"}
+    config: dict[str, Any]  # as composed, with its interpolations
+    axes: Axes
+
+    def settings(self) -> list[str]:
+        nested = [f"{group}.{key}" for group in ("model", "data") for key in self.config[group]]
+        return [*nested, "seed", "precision", *self.axes]
+
+    def replace(self, axes: Axes) -> set[str]:
+        """Replace the settings that this grid has, and say which those were."""
+        has = self.settings()
+        known = {key for key in axes if key.startswith("+") or ".".join(key.split(".")[:2]) in has}
+        self.axes |= {key.lstrip("+"): values for key, values in axes.items() if key in known}
+        return known
+
+    def __len__(self) -> int:
+        return min(MOST_TRIALS + 1, math.prod(map(len, self.axes.values())))
+
+
+def values_of(override: Override) -> list[Any]:
+    """Of a fixed value, a list, `range` or `glob`. An endless range is cut just past the limit."""
+    if override.is_interval_sweep():
+        raise UserError(f"{override.input_line}: a grid needs separate values. Use a list or range().")
+    if not override.is_sweep_override():
+        return [override.value()]
+    values = islice(override.sweep_iterator(), MOST_TRIALS + 1)
+    return [Override._convert_value(value) for value in values]
+
+
+class Expander:
+    def __init__(self, composer: Composer, overrides: Sequence[str] = ()) -> None:
+        """`overrides` are the launch's, which interpolations may refer to."""
+        self.composer, self.overrides = composer, overrides
+        self._composed = cache(self._compose)
+        self._data = cache(self._parse_data)
+
+    def is_group(self, key: str) -> bool:
+        return "." not in key and bool(self.composer.options(key.lstrip("+")))
+
+    def axes(self, declared: Mapping[str, Any]) -> Axes:
+        """As a sweep file has them: a value, a list, or text in Hydra's syntax for sweeps."""
+        axes: Axes = {}
+        for key, value in declared.items():
+            if isinstance(value, dict):
+                raise UserError(f"In a grid, write the settings under `{key}` with dots: {key}.NAME: VALUE.")
+            if isinstance(value, str) and re.fullmatch(r"\w+\(.*\)|[\w.+-]+(, ?[\w.+-]+)+", value):
+                value = values_of(self.composer.parse(f"{key}={value}"))
+            axes[key] = value if isinstance(value, list) else [value]
+            if not axes[key]:
+                raise UserError(f"{key} has no values.")
+        return axes
+
+    def grids(self, axes: Axes) -> Iterator[Grid]:
+        """One for each combination of the config groups among `axes`, as yet without axes of its own."""
+        groups = {key: options for key, options in axes.items() if self.is_group(key)}
+        for group, options in groups.items():
+            for option in options:
+                self.composer.check_option(group.lstrip("+"), option)
+        for options in product(*groups.values()):
+            choices = dict(zip(groups, options))
+            if self.composer.config_dir:  # a user's files may reach into each other's groups
+                config = self._composed(*choices.items())
+            else:
+                config = self._composed() | {key: self._composed((key, o))[key] for key, o in choices.items()}
+            yield Grid(choices, config, {})
+
+    def trials(self, grid: Grid) -> Iterator[Trial]:
+        plain = copy.deepcopy(grid.config)
+        # OmegaConf is slow, so it only follows along where there is an interpolation to resolve.
+        config = OmegaConf.create(plain) if "${" in str([plain, grid.axes]) else None
+        axes = {key: _like_default(plain, key, values) for key, values in grid.axes.items()}
+        previous: dict[str, Any] = {}
+        try:
+            for values in product(*axes.values()):
+                for key, value in zip(axes, values):
+                    if key not in previous or previous[key] is not value:
+                        _assign(plain, key, value)
+                        previous[key] = value
+                        if config is not None:
+                            OmegaConf.update(config, key, value, merge=False)
+                yield self._trial({key: _resolved(plain[key], config, key) for key in OF_A_TRIAL})
+        except OmegaConfBaseException as error:
+            raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}.") from None
+
+    def _compose(self, *choices: tuple[str, str]) -> dict[str, Any]:
+        config = self.composer.compose([*self.overrides, *(f"{group}={option}" for group, option in choices)])
+        plain: Any = OmegaConf.to_container(
+            OmegaConf.masked_copy(config, [str(k) for k in config if k != "hydra"])
+        )
+        return {key: value for key, value in plain.items() if key in OF_A_TRIAL or "${" not in str(value)}
+
+    def _parse_data(self, raw: str) -> tuple[DataSettings, str]:
+        with explained("data"):
+            data = parse_data(json.loads(raw))
+        return data, checksum(data)
+
+    def _trial(self, config: dict[str, Any]) -> Trial:
+        with explained("model"):
+            model = parse_model(config["model"])
+        with explained():
+            run = _Run.model_validate(config)
+        data, data_checksum = self._data(json.dumps(config["data"]))
+        return Trial(model, data, 0 if model.family == "svm" else run.seed, run.precision, data_checksum)
+
+
+def _like_default(config: dict[str, Any], key: str, values: list[Any]) -> list[Any]:
+    """Where the default is a float, 0 means 0.0: also in a user's own settings, which have no schema."""
+    group, _, name = key.partition(".")
+    if name and isinstance(config[group].get(name), float):
+        return [float(value) if type(value) is int else value for value in values]
+    return values
+
+
+def _assign(config: dict[str, Any], key: str, value: Any) -> None:
+    *parents, name = key.split(".")
+    for parent in parents:
+        config = config.setdefault(parent, {})
+        if not isinstance(config, dict):
+            raise UserError(f"There is no setting {key}.")
+    config[name] = value
+
+
+def _resolved(value: Any, config: DictConfig | None, key: str) -> Any:
+    if config is None or "${" not in str(value):
+        return value
+    if isinstance(value, dict):
+        return {name: _resolved(item, config, f"{key}.{name}") for name, item in value.items()}
+    selected = OmegaConf.select(config, key)
+    return OmegaConf.to_object(selected) if OmegaConf.is_config(selected) else selected

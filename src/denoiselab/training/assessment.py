@@ -1,0 +1,125 @@
+"""Train a cohort, then measure each trial. Only here, after all training and choosing, are test rows read."""
+
+import math
+import time
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from denoiselab.data import Dataset
+from denoiselab.models.probe import Probe, mean_off_diagonal
+from denoiselab.settings.trial import Trial
+from denoiselab.training.context import Context
+from denoiselab.training.data import Slices
+from denoiselab.training.laterals import lateral_measures, strongest_links
+from denoiselab.training.outcome import Outcome
+from denoiselab.training.pictures import pictures_of, sample_inputs
+from denoiselab.training.precision import precision_name
+from denoiselab.training.recipes import History, Trained, on_device, train_networks
+from denoiselab.training.supervised import Tally
+
+SPLITS = ("train", "valid", "test")
+
+
+def train_cohort(trials: Sequence[Trial], dataset: Dataset, context: Context) -> list[Outcome]:
+    """The trials must have one shape."""
+    started = time.monotonic()
+    if trials[0].model.family == "svm":
+        outcomes = _train_svms(trials, dataset)
+    else:
+        trained = train_networks(trials, dataset.train, dataset.valid, len(dataset.classes), context)
+        outcomes = _assess(trials, trained, dataset, context.device)
+    inputs = sample_inputs(dataset)
+    for outcome in outcomes:
+        outcome.seconds = (time.monotonic() - started) / len(trials)
+        outcome.pictures |= inputs
+    return outcomes
+
+
+@torch.no_grad()
+def _assess(
+    trials: Sequence[Trial], trained: Trained, dataset: Dataset, device: torch.device
+) -> list[Outcome]:
+    """In the weights' own precision, so that the saved weights give these figures on any device."""
+    model = trained.model
+    rows = {name: Slices(*on_device(getattr(dataset, name), device, model.members.dtype)) for name in SPLITS}
+    tallies = {name: Tally(model) for name in SPLITS}
+    measures: dict[str, list[float]] = {}
+    for name, tally in tallies.items():
+        for x, y in rows[name]:
+            tally.add(x, y)
+        measures[f"{name}_error"] = tally.means()[0]
+    measures["valid_loss"] = tallies["valid"].means()[1]
+    links = None
+    if isinstance(model, Probe):
+        correlations = {name: model.correlations(rows[name]) for name in ("valid", "test")}
+        measures |= {
+            f"{name}_correlation": mean_off_diagonal(c.abs()).tolist() for name, c in correlations.items()
+        }
+        if links := strongest_links(model.module, next(iter(rows["valid"]))[0]):
+            measures |= lateral_measures(model.module, links, correlations["valid"])
+    pictures = pictures_of(model, dataset, links)
+    predictions, single_class = tallies["test"].predicted().cpu().numpy(), tallies["valid"].single_class()
+    device_name = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
+    outcomes = []
+    for member, (trial, history) in enumerate(zip(trials, trained.histories)):
+        outcome = Outcome(
+            "finished", {}, 0, device_name, precision_name(trained.products), curves=history.curves
+        )
+        finite = math.isfinite(measures["valid_loss"][member])
+        if finite and (history.best_epoch or not history.diverged_in):
+            outcome.measures = {name: v[member] for name, v in measures.items() if math.isfinite(v[member])}
+            outcome.best_epoch, outcome.predictions = history.best_epoch, predictions[member]
+            outcome.weights, outcome.pictures = model.weights_of(member), pictures[member]
+        if history.diverged_in or not finite:
+            outcome.status, outcome.message = "diverged", _divergence(history)
+        elif (history.single_class or single_class[member]) and np.ptp(dataset.valid.y):
+            outcome.status, outcome.message = "collapsed", _collapse(trial)
+        outcomes.append(outcome)
+    return outcomes
+
+
+def _divergence(history: History) -> str:
+    phase = history.diverged_in or "train"
+    rate = {"train": "lr", "global": "global_lr"}.get(phase, "pretrain_lr")
+    epoch = max((point.epoch for point in history.curves if point.curve.startswith(f"{phase}/")), default=0)
+    return f"The loss stopped being finite after epoch {epoch} of phase {phase}. Lower model.{rate}."
+
+
+def _collapse(trial: Trial) -> str:
+    model = dict(trial.model)
+    if model["family"] == "dgsn":
+        cure = "Try another model.init_scale or model.lr, more epochs, or a lower model.lambda_end."
+    elif model["family"] == "svm":
+        cure = "Try another model.gamma or a larger model.C."
+    else:
+        rate = "lr" if model["family"] == "stack" else "pretrain_lr"
+        product = model[rate] * model["batch_size"]
+        cure = f"Rates are per example, and rate × batch (model.{rate} × model.batch_size) is {product:g}:"
+        cure += " lower it if it is above 1, or else train for longer."
+    return f"It ended predicting a single class. {cure}"
+
+
+def _train_svms(trials: Sequence[Trial], dataset: Dataset) -> list[Outcome]:
+    from denoiselab.models.svm import count_votes, fit_machines  # scikit-learn is slow to import
+
+    settings, classes = [dict(trial.model) for trial in trials], len(dataset.classes)
+    rows = {name: on_device(getattr(dataset, name), torch.device("cpu"), torch.float32) for name in SPLITS}
+    basis, labels = rows["train"]
+    machines = fit_machines(settings, basis, labels)
+    predicted = {name: count_votes(machines, basis, rows[name][0], classes).argmax(2) for name in SPLITS[:2]}
+    if settings[0]["refit"]:
+        basis, labels = map(torch.cat, zip(rows["train"], rows["valid"]))
+        machines = fit_machines(settings, basis, labels)
+    predicted["test"] = count_votes(machines, basis, rows["test"][0], classes).argmax(2)
+    outcomes = []
+    for member, (trial, machine) in enumerate(zip(trials, machines)):
+        wrong = {name: predicted[name][member] != rows[name][1] for name in SPLITS}
+        errors = {f"{name}_error": 100 * int(wrong[name].sum()) / len(wrong[name]) for name in SPLITS}
+        outcome = Outcome("finished", errors, 0, "cpu", "fp64", weights=machine.weights(basis))
+        outcome.predictions = predicted["test"][member].numpy()
+        if len(predicted["valid"][member].unique()) == 1 and np.ptp(dataset.valid.y):
+            outcome.status, outcome.message = "collapsed", _collapse(trial)
+        outcomes.append(outcome)
+    return outcomes

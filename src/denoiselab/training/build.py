@@ -1,0 +1,43 @@
+"""From settings to models."""
+
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import Any
+
+from denoiselab.cohort import Members
+from denoiselab.errors import UserError
+from denoiselab.models.base import Classifier, GreedyModule
+from denoiselab.models.dgsn import DGSN
+from denoiselab.models.probe import Probe
+from denoiselab.models.stack import Stack
+from denoiselab.settings.model import ModelSettings
+from denoiselab.training.precision import weights_dtype
+
+
+def members_of(
+    settings: Sequence[ModelSettings], seeds: Sequence[int], phase: str = "train", precision: str = "auto"
+) -> Members:
+    """Members of one shape. Where they differ in a setting without effect, the first one's value stands."""
+    first = dict(settings[0])
+    return Members(
+        [first | member.effective() for member in settings], seeds, phase, weights_dtype(precision)
+    )
+
+
+def model_class(settings: ModelSettings) -> Any:
+    """The greedy module's class, or the dGSN variant's."""
+    name, base = settings.classes()[0], DGSN if settings.family == "dgsn" else GreedyModule
+    try:
+        found = resolve_name(name)
+    except AttributeError:
+        raise UserError(f"There is no class {name}.") from None
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise UserError(f"{name} must be a subclass of {base.__module__}.{base.__name__}.")
+    return found
+
+
+def classifier(settings: ModelSettings, members: Members, inputs: int, classes: int) -> Classifier:
+    """With its initial weights."""
+    if settings.family == "dgsn":
+        return model_class(settings)(members, inputs, classes)
+    return {"stack": Stack, "probe": Probe}[settings.family](members, inputs, classes, model_class(settings))

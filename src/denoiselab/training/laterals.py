@@ -1,0 +1,71 @@
+"""What a DA-IC's lateral weights V have learnt: the measures behind paper A's figures 3 and 5."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from denoiselab.models.autoencoders import InterdependentAutoencoder
+from denoiselab.models.base import GreedyModule
+from denoiselab.models.probe import mean_off_diagonal
+
+PAIRS = 50
+
+
+@dataclass
+class Links:
+    """For each member, pairs of distinct units, strongest first."""
+
+    positive: Tensor  # (members, pairs, 2)
+    negative: Tensor
+    # Figure 5: of the negative pairs, the one and the input on which both units start out most active.
+    rivals: Tensor  # (members, 2)
+    contested: Tensor  # (members, features)
+    before: Tensor  # (members, 2): their activities, before and after V
+    after: Tensor
+
+
+def strongest_links(module: GreedyModule, x: Tensor) -> Links | None:
+    """A pair's link is the mean of its two weights. None for a module without a DA-IC's laterals."""
+    if not isinstance(module, InterdependentAutoencoder) or module.width < 3:
+        return None
+    V = module.V.weight.nan_to_num()
+    units = torch.triu_indices(module.width, module.width, 1, device=V.device).T
+    link = (V + V.mT)[:, units[:, 0], units[:, 1]]
+    count = min(PAIRS, len(units))
+    positive, negative = units[link.topk(count).indices], units[link.topk(count, largest=False).indices]
+
+    members = torch.arange(len(V), device=V.device)
+    before, after = GreedyModule.encode(module, x), module.encode(x)
+    both = before.mT[members[:, None, None], negative].amin(2)  # (members, pairs, rows)
+    pair, row = torch.unravel_index(both.flatten(1).argmax(1), both.shape[1:])
+    rivals = negative[members, pair]
+    activities = [h[members, row].gather(1, rivals) for h in (before, after)]
+    return Links(positive, negative, rivals, x[0, row], *activities)
+
+
+def lateral_measures(module: Any, links: Links, correlations: Tensor) -> dict[str, list[float]]:
+    V = module.V.weight
+    diagonal = V.diagonal(dim1=1, dim2=2)
+    largest = torch.maximum(V.abs().amax(1), V.abs().amax(2))  # in each unit's row and column
+    filters = F.normalize(module.W.weight, dim=1)
+    measures = {
+        "v_units": V.new_full((len(V),), module.width),
+        "v_diagonal_positive": (diagonal > 0).double().mean(1),
+        "v_diagonal_dominant": (diagonal >= largest).double().mean(1),
+    }
+    members = torch.arange(len(V), device=V.device)[:, None]
+    for name, matrix in {"similarity": filters.mT @ filters, "coactivity": correlations}.items():
+        measures[f"linked_all_{name}"] = mean_off_diagonal(matrix)
+        for sign, pairs in {"positive": links.positive, "negative": links.negative}.items():
+            values = matrix[members, pairs[:, :, 0], pairs[:, :, 1]]
+            measures[f"linked_{sign}_{name}"] = values.mean(1)
+            measures[f"linked_{sign}_{name}_se"] = values.std(1) / values.shape[1] ** 0.5
+    for when, activities in {"before": links.before, "after": links.after}.items():
+        measures |= {
+            f"inhibition_first_{when}": activities[:, 0],
+            f"inhibition_second_{when}": activities[:, 1],
+        }
+    return {name: values.tolist() for name, values in measures.items()}

@@ -1,0 +1,83 @@
+"""The Lightning modules, one for each phase of the papers' training."""
+
+from torch import Tensor
+
+from denoiselab.cohort import CohortSGD, Noise
+from denoiselab.models.base import GreedyModule
+from denoiselab.models.dgsn import DGSN
+from denoiselab.models.stack import Encoder, Stack
+from denoiselab.training.module import CohortTraining
+from denoiselab.training.supervised import SupervisedTraining
+
+
+class Pretraining(CohortTraining):
+    """One greedy module learns, without labels, from the inputs or from the codes of the layer below."""
+
+    def __init__(self, module: GreedyModule, precision: str = "auto") -> None:
+        super().__init__(module, module.members.shared("pretrain_epochs"), "pretrain_lr", precision)
+        self.l1 = self.members.each("l1")
+
+    def costs(self, x: Tensor, y: Tensor, noise: Noise) -> dict[str, Tensor]:
+        return {"loss": self.model.cost(x, noise)}
+
+    def configure_optimizers(self) -> CohortSGD:
+        return CohortSGD(self.model, self.rate, l1=self.l1)
+
+
+class GlobalFineTuning(CohortTraining):
+    """A whole stack of autoencoders learns to reconstruct its input."""
+
+    def __init__(self, encoder: Encoder, precision: str = "auto") -> None:
+        super().__init__(encoder, encoder.members.shared("global_epochs"), "global_lr", precision)
+
+    def costs(self, x: Tensor, y: Tensor, noise: Noise) -> dict[str, Tensor]:
+        return {"loss": self.model.cost(x, noise)}
+
+
+class FineTuning(SupervisedTraining):
+    """A stack learns the labels, without corruption, and stops early on validation error."""
+
+    def __init__(self, stack: Stack, precision: str = "auto") -> None:
+        super().__init__(stack, precision, patience=stack.members.shared("patience"))
+
+    def costs(self, x: Tensor, y: Tensor, noise: Noise) -> dict[str, Tensor]:
+        scores = self.model.scores(x)
+        return {"loss": self.model.loss(scores, y), "error": 100.0 * (scores.argmax(2) != y)}
+
+
+class DGSNTraining(SupervisedTraining):
+    """Paper B's hybrid objective. It has no patience: a dGSN sits near chance for as long as lambda is high."""
+
+    sums_over_batch = False
+
+    def __init__(self, network: DGSN, precision: str = "auto") -> None:
+        super().__init__(network, precision)
+        self.momentum = self.members.each("momentum")
+        self.lambda_ = self.members.each("lambda_end")
+
+    def costs(self, x: Tensor, y: Tensor, noise: Noise) -> dict[str, Tensor]:
+        generative, discriminative = self.model.costs(x, y, noise)
+        loss = discriminative.lerp(generative, self.lambda_[:, 0])  # λ·generative + (1 - λ)·discriminative
+        return {"loss": loss, "generative_loss": generative, "discriminative_loss": discriminative}
+
+    def configure_optimizers(self) -> CohortSGD:
+        return CohortSGD(self.model, self.rate, momentum=self.momentum)
+
+    def lambdas(self) -> list[float]:
+        """In this epoch. Annealing multiplies lambda by the same factor each epoch, from 1 to `lambda_end`."""
+        progress = min(1, self.epoch / (self.epochs - 1)) if self.epochs > 1 else 1
+        return [
+            member["lambda_end"] ** (progress if member["lambda_schedule"] == "annealed" else 1)
+            for member in self.members.settings
+        ]
+
+    def on_train_epoch_start(self) -> None:
+        rates = [member["lr"] * member["lr_decay"] ** self.epoch for member in self.members.settings]
+        self.rate.copy_(self.members.vector(rates))
+        self.lambda_.copy_(self.members.vector(self.lambdas()))
+        self.trainer.optimizers[0].param_groups[0]["lr"] = sum(rates) / len(rates)
+
+    def close_epoch(self) -> None:
+        lambdas = self.lambdas()
+        super().close_epoch()
+        self.record({"lambda": lambdas})

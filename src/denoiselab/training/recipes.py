@@ -1,0 +1,95 @@
+"""Take a cohort through the phases of its family. Nothing here is given the test rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from denoiselab.data import Split
+from denoiselab.models.base import Classifier
+from denoiselab.settings.trial import Trial
+from denoiselab.training.build import classifier, members_of
+from denoiselab.training.context import Context, Phase
+from denoiselab.training.data import CohortData, Rows, Slices
+from denoiselab.training.greedy import pretrain
+from denoiselab.training.module import CohortTraining
+from denoiselab.training.outcome import Point
+from denoiselab.training.phases import DGSNTraining, FineTuning, GlobalFineTuning
+from denoiselab.training.precision import products_dtype
+
+
+@dataclass
+class History:
+    """How one member's training went."""
+
+    curves: list[Point] = field(default_factory=list)
+    diverged_in: str | None = None  # the phase
+    best_epoch: int | None = None
+    single_class: bool = False  # at its last validation
+
+
+@dataclass
+class Trained:
+    model: Classifier  # on the context's device, with each member's best weights
+    histories: list[History]
+    products: torch.dtype
+
+
+def on_device(split: Split, device: torch.device, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    return torch.from_numpy(split.x).to(device, dtype), torch.from_numpy(split.y).to(device)
+
+
+def train_networks(
+    trials: Sequence[Trial], train: Split, valid: Split | None, classes: int, context: Context
+) -> Trained:
+    """Without validation rows, the last epoch's weights are kept."""
+    settings, precision = [trial.model for trial in trials], trials[0].precision
+    seeds, family = [trial.seed for trial in trials], settings[0].family
+    members = members_of(settings, seeds, "train", precision)
+    products = products_dtype(precision, members, context.device)
+    x, y = on_device(train, context.device, products)
+    histories = [History() for _ in trials]
+
+    def fit(training: CohortTraining, valid: tuple[Tensor, Tensor] | None = None) -> None:
+        data = CohortData(training.members, Rows(x[None], y), valid)
+        context.fit(Phase(training.members.phase, training, data, [[trial.id] for trial in trials]))
+        for history, curves, end in zip(histories, training.curves, training.ends):
+            history.curves += curves
+            if end == "diverged" and not history.diverged_in:
+                history.diverged_in = training.members.phase
+
+    pretrain(trials, x, context)
+    model: Any = classifier(settings[0], members, x.shape[1], classes)
+    if family != "dgsn":
+        _load_stages(
+            trials, model.encoder.layers if family == "stack" else [model.module], histories, context
+        )
+    if family == "probe":
+        model.to(context.device).fit_read_out(Slices(*on_device(train, context.device, members.dtype)))
+        return Trained(model, histories, products)
+    if family == "stack" and members.shared("global_epochs"):
+        model.encoder.members = members_of(settings, seeds, "global", precision)
+        fit(GlobalFineTuning(model.encoder, precision))
+    training = DGSNTraining(model, precision) if family == "dgsn" else FineTuning(model, precision)
+    fit(training, on_device(valid, context.device, products) if valid else None)
+    model.to(context.device)  # Lightning leaves it on the CPU
+    training.restore_best()
+    for history, best, single_class in zip(histories, training.best, training.single_class):
+        history.best_epoch = best.epoch if math.isfinite(best.error) else None
+        history.single_class = single_class
+    return Trained(model, histories, products)
+
+
+def _load_stages(trials: Sequence[Trial], layers: Any, histories: list[History], context: Context) -> None:
+    for layer in range(len(trials[0].stages)):
+        loaded = {name: context.load_stage(name) for name in {trial.stages[layer] for trial in trials}}
+        stages = [loaded[trial.stages[layer]] for trial in trials]
+        layers[layer].load_weights([stage.weights for stage in stages])
+        for history, stage in zip(histories, stages):
+            history.curves += stage.curves
+            if not history.diverged_in and not all(np.isfinite(w).all() for w in stage.weights.values()):
+                history.diverged_in = f"pretrain{layer + 1}"

@@ -1,0 +1,58 @@
+import os
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from denoiselab.cli import main
+
+# Tests run side by side, and processes that each take every core slow each other down fifty-fold.
+for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ[variable] = "1"
+os.environ["DENOISELAB_MIRROR"] = "none"  # no URL, so a download fails before it opens a socket
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=25)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _data_cache(tmp_path_factory):
+    """One for all of xdist's workers, whose own folders lie side by side."""
+    base = tmp_path_factory.getbasetemp()
+    os.environ["DENOISELAB_CACHE"] = str(
+        (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    )
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    monkeypatch.setenv("DENOISELAB_HOME", str(tmp_path / "runs"))
+    return tmp_path / "runs"
+
+
+@pytest.fixture
+def cli(workspace, capfd, monkeypatch):
+    """Runs a command in this process, on the test's own workspace."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setenv("DENOISELAB_CODE", "")
+
+    def run(*argv):
+        capfd.readouterr()
+        try:
+            code = main([str(word) for word in argv])
+        except SystemExit as stop:
+            code = stop.code
+        out, err = capfd.readouterr()
+        return SimpleNamespace(code=code, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("DENOISELAB_DATA"):
+        pytest.skip("needs MNIST and OCR letters: set DENOISELAB_DATA")
+    return Path(os.environ["DENOISELAB_DATA"])
