@@ -144,7 +144,7 @@ def test_a_file_that_cannot_fit_is_refused_before_it_is_read(name, npz, idx_fold
         frame.to_parquet(tmp_path / "t.parquet"),
     )
     np.savetxt(tmp_path / "t.amat", frame), npz()
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(total=300 * 16))
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(total=300 * 20))
     with pytest.raises(UserError, match=r"too large: it has about [34]\d\d values.* is 300 "):
         data.checksum(parse_data({"name": "file", "path": tmp_path / name}))
 

@@ -98,7 +98,7 @@ def test_an_original_archive_is_downloaded_split_and_turned_upright(name, publis
 
 
 def test_a_missing_archive_is_named_with_its_place_and_the_rebuilt_set(mirror, tmp_path):
-    with pytest.raises(UserError, match=r"404\.\n.*data.source=rebuilt") as error:
+    with pytest.raises(UserError, match=r"404.*\n.*data.source=rebuilt") as error:
         data.prepare(ROT)
     assert f"{tmp_path}/given{ROT_PATH}" in str(error.value)
 

@@ -116,6 +116,7 @@ def test_an_ambiguous_table_is_refused_with_the_setting_that_cures_it(content, s
     [
         (with_line(20, "1,,oak"), "line 20, column 'mass kg' is empty"),
         ("\n\n" + with_line(20, "1,heavy,oak"), "line 22, column 'mass kg': 'heavy' is not a number"),
+        (with_line(20, '"3,013.82",1,oak'), "line 20, column 'size'.*\n.*thousands marks"),
         (with_line(20, "-inf,1,oak"), "line 20, column 'size' is infinite"),
         (with_line(20, "NaN,1,oak"), "line 20, column 'size'"),
         (with_line(2, "1,2,3,oak"), "line 2 has 4 cells, but the table has 3"),

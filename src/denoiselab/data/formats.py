@@ -1,6 +1,7 @@
 """Readers of the two formats that the papers' data comes in, IDX and .amat, and of gzip."""
 
 import gzip
+import hashlib
 import io
 import math
 import warnings
@@ -37,6 +38,14 @@ def seekable(path: Path) -> Iterator[IO[bytes]]:
     """For formats that are read out of order, which gzip does by starting again each time."""
     with unpacked(path) as file:
         yield io.BytesIO(file.read()) if isinstance(file, gzip.GzipFile) else file
+
+
+def content_hash(path: Path, algorithm: str) -> str:
+    found = hashlib.new(algorithm, usedforsecurity=False)
+    with unpacked(path) as file:
+        while block := file.read(1 << 20):
+            found.update(block)
+    return found.hexdigest()
 
 
 def suffix(path: Path) -> str:

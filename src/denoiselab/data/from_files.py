@@ -1,14 +1,13 @@
 """`data=file`: a data set from a user's files, known by their content."""
 
 import functools
-import hashlib
 import time
 from pathlib import Path
 
 from denoiselab.data import cache, files
 from denoiselab.data.columns import KnownColumns, TrainingColumns, refuse_row_numbers
 from denoiselab.data.dataset import Dataset, DataShape, digest
-from denoiselab.data.formats import unpacked
+from denoiselab.data.formats import content_hash
 from denoiselab.data.rows import refuse_if_too_large
 from denoiselab.data.splitting import assemble
 from denoiselab.errors import UserError
@@ -74,5 +73,4 @@ def _content_hash(path: Path) -> str:
 @functools.cache
 def _remembered_hash(path: Path, version: tuple[int, ...]) -> str:
     refuse_if_too_large(path, files.estimate_values(path))  # first, since hashing a huge file takes minutes
-    with unpacked(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return content_hash(path, "sha256")

@@ -10,8 +10,8 @@ import numpy as np
 
 from denoiselab.errors import UserError
 
-# At the peak: the rows as float64, and beside them their training part or their float32 form.
-BYTES_PER_VALUE = 16
+# At the peak: the rows as float64, scaled as float32, and again in their splits; and some room.
+BYTES_PER_VALUE = 20
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "inf", "-inf"}
 

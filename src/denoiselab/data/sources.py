@@ -1,13 +1,12 @@
 """Finding, downloading and verifying the files that the named sets are made from."""
 
-import hashlib
 import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from denoiselab.data.cache import cache_folder, exclusively
-from denoiselab.data.formats import unpacked
+from denoiselab.data.formats import content_hash
 from denoiselab.errors import UserError
 
 
@@ -49,11 +48,7 @@ class Source:
 
     def _matches(self, path: Path) -> bool:
         algorithm, expected = self.checksum.split(":")
-        found = hashlib.new(algorithm, usedforsecurity=False)
-        with unpacked(path) as file:
-            while block := file.read(1 << 20):
-                found.update(block)
-        return found.hexdigest() == expected
+        return content_hash(path, algorithm) == expected
 
     def _download(self, path: Path) -> None:
         own_mirror = os.environ.get("DENOISELAB_MIRROR", "").rstrip("/")
@@ -80,7 +75,7 @@ class Source:
             download(url, str(path), None)
             return None if self._matches(path) else "wrong checksum"
         except requests.HTTPError as error:
-            return f"HTTP status {error.response.status_code}"
+            return str(error).partition(" for url")[0]
         except (requests.exceptions.ChunkedEncodingError, UserError):
             return "the download was truncated"
         except requests.RequestException:

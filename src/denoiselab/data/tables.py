@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,7 +28,9 @@ def read_text_table(path: Path, layout: Layout, columns: Columns) -> Rows:
     """`csv` checks the shape, because pandas pads short rows unasked; then pandas reads the numbers."""
     separator = layout.separator or ("\t" if suffix(path) == ".tsv" else ",")
     dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
-    labels, lines, wanted = [], [], set()
+    labels: list[str] = []
+    lines: list[int] = []
+    wanted: set[int] = set()
     with _text(path, layout) as text:
         records = _records(path, text, dialect, layout.skip_rows)
         header = None
@@ -188,6 +191,8 @@ def _not_a_number(where: str, name: str, cell: str, decimal: str, first: bool) -
     if NUMBER.fullmatch(cell):
         mark = "comma" if decimal == "." else "point"
         hint = f"If the {mark} is its decimal mark, set data.decimal={mark}; thousands marks must be removed."
+    elif re.fullmatch(r"[-+]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?", cell):
+        hint = "Save the numbers without thousands marks."
     elif first:
         hint = "Name a column of text in data.label or data.drop; skip a title with data.skip_rows."
     else:
