@@ -1,0 +1,72 @@
+"""`denoiselab status`: what became of each sweep's trials, read from the workspace's folders."""
+
+import sys
+from argparse import Namespace
+from collections import Counter
+
+from denoiselab.errors import UserError
+from denoiselab.settings.manifest import Manifest
+from denoiselab.sweep.status import statuses, troubles, unended_in
+from denoiselab.sweep.survey import Sighting, Survey
+from denoiselab.sweep.wording import counted
+from denoiselab.workspace import Workspace, mirror
+
+_ENDED = ("finished", "diverged", "collapsed")
+_COLUMNS = ("finished", "running", "queued", "diverged", "collapsed", "failed", "interrupted", "missing")
+
+
+def run(args: Namespace) -> int:
+    workspace = Workspace.open()
+    manifests = _chosen(workspace.manifests(), args.sweep)
+    if not manifests:
+        print(f"Nothing has been launched in {workspace.root}. Try `denoiselab sweep quick`.")
+        return 0
+    sightings = Survey(workspace).look()
+    trials = {planned.id for manifest in manifests for planned in manifest.trials}
+    known = statuses(sightings)
+    for trial in trials & workspace.ended():
+        if known.get(trial) not in ("queued", "running"):  # which it is while it is trained again
+            known[trial] = workspace.read_trial(trial).status
+    counts = [Counter(known.get(trial.id, "missing") for trial in manifest.trials) for manifest in manifests]
+    _print_table(manifests, counts)
+    notes = troubles(sightings, {trial for trial in trials if known.get(trial) not in _ENDED})
+    if deleted := trials & workspace.deleted():
+        notes.append(
+            f"The runs of {counted(len(deleted), 'trial')} were deleted in MLflow, so reports leave them out."
+            " retrain=true trains a trial again."
+        )
+    stalled = [m for m, c in zip(manifests, counts) if c["failed"] or c["interrupted"] or c["missing"]]
+    if stalled:
+        commands = dict.fromkeys(manifest.command for manifest in stalled)
+        notes.append("\n  ".join(["To finish the rest:", *commands]))
+    if notes:
+        print("", *notes, sep="\n")
+    _close_dead_runs(workspace, sightings)
+    return 0
+
+
+def _chosen(manifests: list[Manifest], sweep: str | None) -> list[Manifest]:
+    chosen = [manifest for manifest in manifests if sweep in (None, manifest.name, manifest.launch)]
+    if manifests and not chosen:
+        names = sorted({name for manifest in manifests for name in (manifest.name, manifest.launch)})
+        raise UserError(f"No sweep named {sweep} was launched here. There are: {', '.join(names)}.")
+    return chosen
+
+
+def _print_table(manifests: list[Manifest], counts: list[Counter[str]]) -> None:
+    """The label comes last, so that a long list of overrides moves no column."""
+    print("  ".join([*_COLUMNS, "sweep"]))
+    for manifest, count in zip(manifests, counts):
+        name = manifest.name if manifest.launch == manifest.name else f"{manifest.name} ({manifest.launch})"
+        label = " ".join([name, *manifest.filters, *manifest.changes])
+        print("  ".join([*(f"{count[column]:>{len(column)}}" for column in _COLUMNS), label]))
+
+
+def _close_dead_runs(workspace: Workspace, sightings: list[Sighting]) -> None:
+    """A launch that was killed could not tell MLflow so."""
+    if any(not seen.alive and seen.state.started and seen.job.order.tracking for seen in sightings):
+        sys.stdout.flush()
+        try:
+            mirror.record(workspace, unended_in(workspace, sightings), wait=False)
+        except UserError as error:
+            print(error, file=sys.stderr)

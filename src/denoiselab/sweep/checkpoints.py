@@ -1,0 +1,131 @@
+"""The context in which a job trains: stages in the workspace, checkpoints and live curves in its folder."""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.plugins.io import TorchCheckpointIO
+
+from denoiselab.settings.trial import Trial
+from denoiselab.sweep.jobs import Job
+from denoiselab.sweep.signals import Stopped, stop
+from denoiselab.training.context import Context, Phase
+from denoiselab.training.outcome import Point, Stage
+from denoiselab.workspace import Workspace, atomic
+
+_BEAT_SECONDS = 1.0
+_BEAT_SHARE = 0.01  # of the time, at most, goes into telling others how far we are
+
+
+class JobContext(Context):
+    def __init__(
+        self, device: str, workspace: Workspace, job: Job, trial: Trial, on_beat: Callable[[], None]
+    ) -> None:
+        super().__init__(device)
+        self.workspace, self.job, self._on_beat = workspace, job, on_beat
+        self._epochs = _epochs_by_phase(trial)
+        self._earlier_curves: dict[str, list[Point]] = {}
+        self._saved_at = time.monotonic()
+        self._next_beat = self._saved_at + _BEAT_SECONDS
+
+    def stages_to_train(self, phase: str, stages: list[str]) -> list[str]:
+        missing = [stage for stage in stages if not self.workspace.has_stage(stage)]
+        noted = self.job.folder / f"{phase}.members"
+        before = noted.read_text().split() if noted.exists() else []
+        if missing and set(missing) <= set(before) <= set(stages):
+            return before
+        with self.workspace.writing():
+            self.job.checkpoint(phase).unlink(missing_ok=True)
+            if missing:
+                atomic.write_file(noted, "\n".join(missing).encode())
+        return missing
+
+    def save_stage(self, name: str, stage: Stage) -> None:
+        self.workspace.save_stage(name, stage)
+
+    def load_stage(self, name: str) -> Stage:
+        return self.workspace.load_stage(name)
+
+    def fit(self, phase: Phase) -> None:
+        if stop.signal:
+            raise Stopped
+        checkpoint = self.job.checkpoint(phase.name)
+        resumes = checkpoint.exists()
+        print(f"{phase.name}: {len(phase.trials)} members{', from its checkpoint' * resumes}")
+        trainer = self.trainer(phase, callbacks=[_AtEpochEnds(self, phase)], default_root_dir=self.job.folder)
+        trainer.strategy.checkpoint_io = _AtomicCheckpoints()
+        trainer.fit(phase.module, datamodule=phase.data, ckpt_path=checkpoint if resumes else None)
+        self._earlier_curves = self._curves(phase)
+
+    def end_epoch(self, trainer: pl.Trainer, phase: Phase) -> None:
+        stopping = bool(stop.signal)
+        if stopping or time.monotonic() - self._saved_at >= self.job.order.checkpoint_seconds:
+            with self.workspace.writing():
+                trainer.save_checkpoint(self.job.checkpoint(phase.name), weights_only=False)
+            self._saved_at = time.monotonic()
+        if stopping or time.monotonic() >= self._next_beat:
+            self._beat(phase, trainer.current_epoch + 1)
+        if stopping:
+            print(f"{phase.name}: saved after epoch {trainer.current_epoch + 1}")
+            raise Stopped
+
+    def _beat(self, phase: Phase, epoch: int) -> None:
+        start = time.monotonic()
+        before = list(self._epochs.values())[: list(self._epochs).index(phase.name)]
+        with self.workspace.writing():
+            self.job.save_curves(self._curves(phase))
+            self.job.update(progress=(sum(before) + epoch) / sum(self._epochs.values()))
+        self._on_beat()
+        self._next_beat = start + max(_BEAT_SECONDS, (time.monotonic() - start) / _BEAT_SHARE)
+
+    def _curves(self, phase: Phase) -> dict[str, list[Point]]:
+        curves = defaultdict(list, self._earlier_curves)
+        for trials, points in zip(phase.trials, phase.module.curves):
+            curves.update({trial: curves[trial] + points for trial in trials})
+        return curves
+
+
+def _epochs_by_phase(trial: Trial) -> dict[str, int]:
+    settings = dict(trial.model)
+    layers = range(1, len(trial.stages) + 1)
+    epochs = {f"pretrain{layer}": settings["pretrain_epochs"] for layer in layers}
+    return epochs | {"global": settings.get("global_epochs", 0), "train": settings.get("epochs", 0)}
+
+
+class _AtEpochEnds(pl.Callback):
+    def __init__(self, context: JobContext, phase: Phase) -> None:
+        self.context, self.phase = context, phase
+
+    def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        stop.install()  # Lightning's own handler would leave in mid-epoch, unsaved and with status 0
+        if self.phase.module.finished:  # resumed after the epoch that ended it early
+            trainer.should_stop = True
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        self.context.end_epoch(trainer, self.phase)
+
+
+class _AtomicCheckpoints(TorchCheckpointIO):
+    """Lightning's own writer keeps a second copy in memory, and goes through the system's /tmp."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        draft = Path(f"{path}.draft")
+        try:
+            with draft.open("wb") as file:
+                torch.save(checkpoint, file)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        except RuntimeError as error:  # torch hides a full disk behind an error of its own
+            raise error.__context__ if isinstance(error.__context__, OSError) else error from None
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def load_checkpoint(self, path: Any, *args: Any, **options: Any) -> dict[str, Any]:
+        """Tensors and plain values only: the workspace may be a copy of someone else's."""
+        return torch.load(path, map_location="cpu", weights_only=True)

@@ -1,0 +1,134 @@
+"""What may be set under `cluster.`, and the workers that it comes to."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import psutil
+from omegaconf import DictConfig, OmegaConf
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from denoiselab.errors import UserError
+from denoiselab.settings.model import Count, NonNegative, Positive
+from denoiselab.settings.trial import Trial
+
+GB = 2**30
+Kind = Literal["local", "parallel", "slurm"]
+_KINDS: dict[str, Kind] = {"BasicLauncher": "local", "JoblibLauncher": "parallel", "SlurmLauncher": "slurm"}
+
+
+class Cluster(BaseModel):
+    """conf/cluster/ explains each. The defaults serve a user who names Hydra's launcher directly."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    checkpoint_seconds: NonNegative = 120
+    memory_gb: Positive | None = None
+    gpu_memory_gb: Positive | None = None
+    workers: Count | None = None
+    partition: str | None = None
+    account: str | None = None
+    gpus: Annotated[int, Field(ge=0, le=1)] = 0  # a cohort never spans GPUs
+    cpus: Count = 1
+    minutes: Count = 60
+    jobs_at_once: Count = 1
+
+
+@dataclass(frozen=True)
+class Hardware:
+    kind: Kind
+    devices: tuple[str, ...]  # one for each worker
+    threads: int  # this and the bytes below are one worker's share
+    memory: int
+    gpu_memory: int
+    checkpoint_seconds: float
+
+    @property
+    def workers(self) -> int:
+        return len(self.devices)
+
+    def on_gpu(self, trial: Trial) -> bool:
+        return self.devices[0] != "cpu" and trial.model.family != "svm"
+
+    def memory_for(self, trial: Trial) -> int:
+        return self.gpu_memory if self.on_gpu(trial) else self.memory
+
+
+def find_hardware(config: DictConfig) -> Hardware:
+    try:
+        cluster = Cluster.model_validate(OmegaConf.to_container(config.cluster, resolve=True))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"cluster.{first['loc'][0]}={first['input']}: {first['msg']}.") from None
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(config.device)):
+        raise UserError(f"device={config.device} is unknown: use auto, cpu, cuda or cuda:N.")
+    kind = _KINDS.get(config.hydra.launcher._target_.rpartition(".")[2])
+    if kind is None:
+        raise UserError("This hydra/launcher is not supported: use cluster=local, parallel or slurm.")
+    if kind == "slurm":
+        return _on_slurm(cluster, config.device, config.hydra.launcher)
+    return _on_this_machine(cluster, config.device, kind)
+
+
+def _on_slurm(cluster: Cluster, device: str, launcher: DictConfig) -> Hardware:
+    gpu = launcher.gpus_per_node or launcher.gpus_per_task or "gpu" in (launcher.gres or "")
+    if device == "auto":
+        device = "cuda" if gpu else "cpu"
+    return Hardware(
+        "slurm",
+        (device,) * launcher.array_parallelism,
+        launcher.cpus_per_task or cluster.cpus,
+        int((launcher.mem_gb or cluster.memory_gb or 16) * GB),
+        int((cluster.gpu_memory_gb or 16) * GB),
+        cluster.checkpoint_seconds,
+    )
+
+
+def _on_this_machine(cluster: Cluster, device: str, kind: Kind) -> Hardware:
+    gpus, cores = _gpus(device), _cores()
+    workers = 1 if kind == "local" else cluster.workers or len(gpus) or cores
+    names = list(gpus) or ["cpu"]
+    memory = cluster.memory_gb * GB if cluster.memory_gb else _memory()
+    gpu_memory = cluster.gpu_memory_gb * GB if cluster.gpu_memory_gb else min(gpus.values(), default=0)
+    devices = tuple(names[worker % len(names)] for worker in range(workers))
+    return Hardware(
+        kind,
+        devices,
+        max(1, cores // workers),
+        int(memory / workers),
+        int(gpu_memory / devices.count(devices[0])),
+        cluster.checkpoint_seconds,
+    )
+
+
+def _gpus(device: str) -> dict[str, int]:
+    """Each GPU to use, with its memory. Importing torch takes seconds, so a driver is looked for first."""
+    if device == "cpu" or (device == "auto" and not any(map(shutil.which, ("nvidia-smi", "rocm-smi")))):
+        return {}
+    import torch
+
+    found = {
+        f"cuda:{index}": torch.cuda.get_device_properties(index).total_memory
+        for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    }
+    chosen = {name: size for name, size in found.items() if device in ("auto", "cuda", name)}
+    if not chosen and device != "auto":
+        raise UserError(f"device={device}, but torch sees {', '.join(found) or 'no GPU'}. Use device=auto.")
+    return chosen
+
+
+def _cores() -> int:
+    from joblib import cpu_count  # knows about affinity and containers' quotas
+
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return int(asked) if asked.isdigit() and int(asked) else cpu_count(only_physical_cores=True)
+
+
+def _memory() -> int:
+    """The total, not what is free: the same command must form the same cohorts."""
+    limits = [Path("/sys/fs/cgroup", name) for name in ("memory.max", "memory/memory.limit_in_bytes")]
+    stated = [path.read_text().strip() for path in limits if path.is_file()]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in stated if limit.isdigit())])

@@ -1,0 +1,121 @@
+"""What a launch does while it waits: it shows how far its trials are, and records them in MLflow."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from denoiselab.errors import UserError
+from denoiselab.sweep.signals import stop
+from denoiselab.sweep.status import unended_in
+from denoiselab.sweep.survey import Sighting, Survey
+from denoiselab.sweep.wording import counted, duration
+from denoiselab.workspace import Workspace, mirror
+
+_BUSY_SHARE = 0.05  # watching shares an interpreter with training
+
+
+class Watch:
+    def __init__(self, workspace: Workspace, trials: set[str], tracking: bool) -> None:
+        self.workspace, self.trials, self.tracking = workspace, trials, tracking
+        self._console = Console(file=sys.stderr)  # held now: a job sends sys.stderr to its log
+        self._bar = Progress(
+            BarColumn(),
+            TextColumn("{task.description}"),
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            disable=not self._console.is_terminal,
+        )
+        self._task = self._bar.add_task("", total=1)
+        self._survey = Survey(workspace)
+        self._sightings: list[Sighting] | None = None
+        self._weights: dict[str, float] = {}
+        self._began = self._last_line = time.monotonic()
+        self._first_seen: tuple[float, float] | None = None  # the time and the share when training began
+        self._said: set[str] = set()
+        self._done = threading.Event()
+
+    def say(self, message: str) -> None:
+        """Says each thing once."""
+        if message not in self._said:
+            self._said.add(message)
+            self._console.print(message, markup=False, highlight=False, soft_wrap=True)
+
+    def pause(self, sightings: list[Sighting]) -> float:
+        """Seconds until the next look. Slurm's controller serves many users, so it is asked ever less."""
+        if any(seen.on_slurm for seen in sightings):
+            return min(30, max(1, (time.monotonic() - self._began) / 30))
+        return 0.5
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        steps = [self._show, self._record] if self.tracking else [self._show]
+        threads = [threading.Thread(target=self._repeat, args=[step], daemon=True) for step in steps]
+        if self._console.is_terminal:
+            self._bar.start()
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            self._done.set()
+            if self._console.is_terminal:
+                self._bar.stop()
+        for thread in threads:
+            thread.join()
+
+    def _repeat(self, step: Callable[[], float]) -> None:
+        pause = 0.5
+        while not self._done.wait(pause):
+            start = time.thread_time()
+            with suppress(OSError, UserError):  # the launch meets the same trouble, and reports it
+                pause = step()
+            pause = max(pause, min(30, (time.thread_time() - start) / _BUSY_SHARE))
+
+    def _record(self) -> float:
+        try:
+            if self._sightings is not None:
+                mirror.record(self.workspace, unended_in(self.workspace, self._sightings), wait=False)
+        except mirror.TrackingError as error:
+            self.say(str(error))
+            return 30
+        return 3
+
+    def _show(self) -> float:
+        self._sightings = sightings = self._survey.look()
+        if stop.signal:
+            self.say("Stopping when the epoch ends and is saved. Ctrl-C again stops at once.")
+        share, text = self._describe(sightings)
+        self._bar.update(self._task, completed=share, description=text, refresh=True)
+        now = time.monotonic()
+        quiet_for = min(600, max(15, (now - self._began) / 5))
+        if not self._console.is_terminal and now - self._last_line > quiet_for:
+            self._last_line = now
+            self._console.print(text, highlight=False)
+        return self.pause(sightings)
+
+    def _describe(self, sightings: list[Sighting]) -> tuple[float, str]:
+        held = {trial: seen for seen in sightings for trial in seen.job.ids if trial in self.trials}
+        self._weights |= {trial: seen.job.order.work for trial, seen in held.items()}
+        done = len(self.trials & self.workspace.ended() - held.keys())
+        failed = sum(seen.status == "failed" for seen in held.values())
+        left = sum(seen.job.order.work * (1 - seen.state.progress) for seen in held.values() if seen.alive)
+        share = 1 - left / sum(self._weights.values()) if self._weights else 0
+        text = f"{done:,} of {counted(len(self.trials), 'trial')} done" + f", {failed:,} failed" * bool(
+            failed
+        )
+        if self._first_seen is None:
+            if any(seen.status == "running" for seen in held.values()):
+                self._first_seen = (time.monotonic(), share)
+            return share, text
+        since, then = self._first_seen
+        if share > then:
+            text += f", about {duration((time.monotonic() - since) * (1 - share) / (share - then))} left"
+        return share, text

@@ -1,0 +1,51 @@
+"""A signal only sets a flag. Training looks at it when an epoch ends, where it can save and resume."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+class Stopped(Exception):
+    """Training obeyed a signal."""
+
+
+class _Stop:
+    def __init__(self) -> None:
+        self.signal = 0  # the first one received
+        self.notice: Path | None = None  # a file that passes the signal on to other processes
+        self._listening = False
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        if not self._listening:
+            self.signal, self.notice = 0, None
+        before, listening = {number: signal.getsignal(number) for number in _signals()}, self._listening
+        self._listening = True
+        self.install()
+        try:
+            yield
+        finally:
+            self._listening = listening
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def install(self) -> None:
+        for number in _signals():
+            signal.signal(number, self._receive)
+
+    def _receive(self, number: int, frame: object) -> None:
+        if self.signal == number == signal.SIGINT:
+            raise KeyboardInterrupt
+        self.signal = self.signal or number
+        if self.notice:
+            with suppress(OSError):
+                self.notice.touch()
+
+
+def _signals() -> list[signal.Signals]:
+    """submitit asks Slurm for USR2 shortly before the time limit; pre-emption sends TERM alone."""
+    return [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGUSR2")]
+
+
+stop = _Stop()

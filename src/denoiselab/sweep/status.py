@@ -1,0 +1,47 @@
+"""The truth about trials that have no folder yet, for `status`, MLflow and the report."""
+
+from collections.abc import Collection
+
+from denoiselab.sweep import slurm
+from denoiselab.sweep.survey import Sighting, Survey
+from denoiselab.sweep.wording import counted
+from denoiselab.workspace import Workspace
+from denoiselab.workspace.unended import Unended
+
+
+def unended(workspace: Workspace) -> list[Unended]:
+    return unended_in(workspace, Survey(workspace).look())
+
+
+def unended_in(workspace: Workspace, sightings: list[Sighting]) -> list[Unended]:
+    ended, found = workspace.ended(), {}
+    for seen in filter(_is_news, sightings):
+        job, state = seen.job, seen.state
+        curves, log = (job.curves(), job.log) if state.started else ({}, None)
+        for planned in (member.planned for member in job.order.members if member.planned.id not in ended):
+            points = curves.get(planned.id, [])
+            found[planned.id] = Unended(planned, seen.status, state.message, log, points, state.started)
+    return list(found.values())
+
+
+def _is_news(seen: Sighting) -> bool:
+    """A dead job that never started leaves its trials missing, like those that were never launched."""
+    return seen.status != "interrupted" or seen.state.started is not None
+
+
+def statuses(sightings: list[Sighting]) -> dict[str, str]:
+    return {trial: seen.status for seen in filter(_is_news, sightings) for trial in seen.job.ids}
+
+
+def troubles(sightings: list[Sighting], trials: Collection[str]) -> list[str]:
+    """Lines on the failed jobs that hold any of these trials, and on those that Slurm ended."""
+    lines = []
+    for seen in sightings:
+        members = [member.planned for member in seen.job.order.members if member.planned.id in trials]
+        slurm_logs = slurm.logs(seen.job.folder.parents[1])
+        if members and seen.status == "failed":
+            what = f"{counted(len(members), 'trial')} of {members[0].model} on {members[0].data}"
+            lines.append(f"{what} failed: {seen.state.message}\n  Log: {seen.job.log}")
+        elif members and seen.status == "interrupted" and slurm_logs.is_dir():
+            lines.append(f"Slurm jobs were cancelled, or ended before their trials.\n  Logs: {slurm_logs}")
+    return list(dict.fromkeys(lines))
