@@ -36,3 +36,4 @@ figures:
   figure5:
     title: Two filters that inhibit each other
     pictures: [inhibition]
+    measures: [inhibition_first_before, inhibition_first_after, inhibition_second_before, inhibition_second_after]

@@ -56,4 +56,4 @@ tables:
   no-noise:
     title: The dGSN without noise, beside the same baselines
     where: {data: [mnist-basic, mnist-rot], model.sigma: 0}
-    published: zoehrer2014, no noise
+    published: ["zoehrer2014, no noise", "zoehrer2014, table 1"]

@@ -2,11 +2,20 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from denoiselab.errors import UserError
+from denoiselab.report import published
 
 
 class Declaration(BaseModel):
@@ -33,6 +42,13 @@ def _on_validation(measure: str) -> str:
     return measure
 
 
+def _in_print(item: str) -> str:
+    if item not in published.everything():
+        raise ValueError(f"'{item}' is none of {'; '.join(published.everything())}")
+    return item
+
+
+Item = Annotated[str, AfterValidator(_in_print)]
 Key = Annotated[str, AfterValidator(_a_key)]
 Keys = Annotated[list[Key], BeforeValidator(_listed)]
 Names = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
@@ -58,7 +74,7 @@ class View(Declaration):
     where: Where = {}
     select: Annotated[str, AfterValidator(_on_validation)] = "valid_error"
     measures: Names = ["test_error"]
-    published: str = ""  # "source, item" in conf/published.csv
+    published: Annotated[list[Item], BeforeValidator(_listed)] = []  # the first that has a cell's value wins
 
 
 class Table(View):
@@ -69,6 +85,12 @@ class Table(View):
     @property
     def keys(self) -> list[str]:
         return [*self.rows, *self.columns]
+
+    @model_validator(mode="after")
+    def _quotations_are_rows(self) -> Self:
+        if self.quote and (self.rows, self.columns) != (["network"], ["data"]):
+            raise ValueError("`quote` adds a row for each model, so it needs rows: network and columns: data")
+        return self
 
 
 class Plot(View):
@@ -86,6 +108,7 @@ class Gallery(View):
 
     pictures: Names
     panels: Keys = ["data"]
+    measures: Names = []  # written under the pictures
 
     @property
     def keys(self) -> list[str]:

@@ -1,0 +1,69 @@
+"""The numbers in conf/published.csv. They are shown beside ours and never enter a verdict."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from denoiselab.settings.shipped import CONF
+
+_SOURCES = {
+    "larochelle2009": "Larochelle, Erhan and Vincent 2009",
+    "zoehrer2014": "Zöhrer and Pernkopf 2014",
+    "vincent2010": "Vincent et al. 2010",
+    "sohn2013": "Sohn et al. 2013",
+    "pezeshki2016": "Pezeshki et al. 2016",
+}
+
+
+@dataclass(frozen=True)
+class Published:
+    item: str  # such as "larochelle2009, table 1"
+    data: str
+    network: str
+    width: int | None
+    measure: str
+    value: float
+    spread: float | None
+    note: str
+
+    @property
+    def citation(self) -> str:
+        source, _, part = self.item.partition(", ")
+        return f"{_SOURCES.get(source, source)} ({part})"
+
+
+@cache
+def everything() -> dict[str, list[Published]]:
+    items: dict[str, list[Published]] = {}
+    with (CONF / "published.csv").open(encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            item = f"{row['source']}, {row['item']}"
+            width = int(row["width"]) if row["width"] else None
+            figures = float(row["value"]), float(row["spread"]) if row["spread"] else None
+            found = Published(item, row["data"], row["model"], width, row["measure"], *figures, row["note"])
+            items.setdefault(item, []).append(found)
+    return items
+
+
+def for_data(items: Sequence[str], data: str, measure: str) -> list[Published]:
+    """What these items give for a data set. A fold stands for its set where no folds were published."""
+    found = []
+    for item in items:
+        rows = [row for row in everything().get(item, []) if row.measure == measure]
+        exact = [row for row in rows if row.data == data]
+        found += exact or [row for row in rows if row.data == data.partition("/")[0]]
+    return found
+
+
+def applies_to(facts: Mapping[str, Any]) -> bool:
+    """A user's mnist.csv is not the papers' MNIST."""
+    return facts.get("data.source") not in ("file", "user")
+
+
+def look_up(items: Sequence[str], facts: Mapping[str, Any], measure: str) -> Published | None:
+    for row in for_data(items, facts["data"], measure) if applies_to(facts) else ():
+        if row.network == facts["network"] and row.width in (None, facts.get("model.width")):
+            return row
+    return None
