@@ -1,6 +1,5 @@
 """Hydra's composition, without its global state, so that it also works inside a user's own Hydra program."""
 
-import os
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -10,6 +9,7 @@ from typing import Any
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
@@ -34,16 +34,15 @@ class Composer:
         if config_dir is not None:
             if not config_dir.is_dir():
                 raise UserError(f"--config-dir: there is no folder {config_dir}.")
-            search_path.append("command-line", f"file://{config_dir.absolute()}")
+            search_path.prepend("command-line", f"file://{config_dir.absolute()}", SearchPathQuery("schema"))
         self.config_dir, self.config_name = config_dir, config_name
         self.loader = ConfigLoaderImpl(search_path)
         self.options = cache(self.loader.get_group_options)
 
     def expose_users_code(self) -> None:
-        """To this process, and through the environment to its workers."""
+        """Last on the path, so that a stray random.py shadows nothing. Jobs carry the path to workers."""
         folders = [str(folder.absolute()) for folder in (self.config_dir, Path()) if folder]
         sys.path += [folder for folder in folders if folder not in sys.path]
-        os.environ["DENOISELAB_CODE"] = os.pathsep.join(folders)
 
     def parse(self, override: str) -> Override:
         try:
