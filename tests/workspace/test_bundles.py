@@ -106,7 +106,7 @@ def test_exporting_over_a_bundle_drops_its_details_and_keeps_the_users_files(res
     write_bundle(results, folder, set())
     assert list((folder / "details").iterdir()) == []
     assert (folder / "table.md").read_text() == "mine"
-    (folder / "bundle.json").unlink()
+    (folder / "bundle.json").write_text("{}")  # another program's
     with pytest.raises(UserError, match="in the way"):
         write_bundle(results, folder)
 
@@ -230,3 +230,10 @@ def test_weights_cut_short_by_a_broken_copy_are_refused(home, other):
     with pytest.raises(UserError, match=r"weights\.safetensors is damaged"):
         merge(home, other.root)
     assert home.ended() == set()
+
+
+def test_merging_ones_own_bundle_adds_nothing(home, tmp_path):
+    made.save(home, made.trial())
+    home.save_manifest(made.manifest([made.trial()], changes=["data.path=/srv/iris.csv"]))
+    write_bundle(gather(home, False), tmp_path / "bundle.zip")
+    assert merge(home, tmp_path / "bundle.zip") == Merged(known=1)

@@ -160,3 +160,9 @@ def test_a_worker_can_save_without_the_heavy_libraries():
     code = "import sys, denoiselab.workspace.results; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"torch", "mlflow", "pandas", "sqlalchemy", "pytorch_lightning"} & set(loaded.split())
+
+
+def test_a_measure_that_is_not_finite_costs_no_trial(home):
+    measures = {"test_error": np.float32(2.5), "test_correlation": math.nan}
+    id = made.save(home, made.trial(), made.outcome(measures=measures))
+    assert home.read_trial(id).measures == {"test_error": 2.5}

@@ -39,9 +39,7 @@ def test_a_trial_becomes_one_readable_run(tracked, capfd):
     assert [file.path for file in mlflow.list_artifacts(run.info.run_id)] == ["filters.png"]
     assert [name for name in run.data.tags if name.startswith("mlflow.")] == ["mlflow.runName"]
     assert run.info.user_id != getpass.getuser()
-    assert (
-        gather(tracked).run_url(id).endswith(f"/experiments/{run.info.experiment_id}/runs/{run.info.run_id}")
-    )
+    assert f"/experiments/{run.info.experiment_id}/runs/{run.info.run_id}" in gather(tracked).run_url(id)
 
 
 def test_folds_share_their_data_sets_experiment(tracked):

@@ -18,7 +18,7 @@ from denoiselab.errors import UserError
 from denoiselab.workspace.merging import merge
 from denoiselab.workspace.mirror import TrackingError, record
 from denoiselab.workspace.results import gather
-from denoiselab.workspace.server import LEAN, serving
+from denoiselab.workspace.server import LEAN, PLAIN_SERVER, serving
 from denoiselab.workspace.stores import SILENT, open_store
 
 
@@ -30,7 +30,7 @@ def port():
 
 @contextmanager
 def team_server(folder, port):
-    command = [sys.executable, "-m", "mlflow", "server", "--port", str(port), "--workers", "1"]
+    command = [sys.executable, "-m", "mlflow", "server", "--port", str(port), *PLAIN_SERVER]
     command += ["--host", "127.0.0.1", "--backend-store-uri", "sqlite:///team.db"]
     folder.mkdir(exist_ok=True)
     with subprocess.Popen(command, cwd=folder, env=os.environ | SILENT | LEAN, process_group=0) as server:
@@ -72,7 +72,7 @@ def test_a_teams_server_that_stops_and_restarts_ends_with_each_trial_once(
         merge(other, home.root)  # a colleague takes these results, and records on the same server
         record(other)
         (run,) = made.runs(address)
-        assert url == f"{address}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
+        assert url.startswith(f"{address}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}?")
         assert (run.info.status, made.history(address, run)) == ("FINISHED", [(1, 1), (2, 1 / 2), (3, 1 / 3)])
         assert len(list((tmp_path / "team").rglob(f"{run.info.run_id}/artifacts/filters.png"))) == 1
         made.save(other, later, made.outcome(7.0), replace=True)  # their own training leaves ours alone
@@ -85,7 +85,7 @@ def test_a_teams_server_that_stops_and_restarts_ends_with_each_trial_once(
 @pytest.mark.parametrize("login", ["ada:s3/c@ret@", "s3cret@"])
 def test_no_form_of_login_is_shown(home, monkeypatch, login):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://{login}127.0.0.1:1/mlflow/?token=s3cret")
-    assert open_store(home).url("1", "a") == "http://127.0.0.1:1/mlflow/#/experiments/1/runs/a"
+    assert open_store(home).address == "http://127.0.0.1:1/mlflow"
 
 
 def test_the_ui_listens_on_loopback_only_and_shows_pictures_after_a_move(tracked, other, port, monkeypatch):
@@ -99,11 +99,16 @@ def test_the_ui_listens_on_loopback_only_and_shows_pictures_after_a_move(tracked
         picture = requests.get(f"{server.address}/get-artifact", query, timeout=60)
         assert picture.content == (other.folder(id) / "filters.png").read_bytes()
         assert requests.get(server.address, headers={"Host": "other.invalid"}, timeout=60).status_code == 403
+        assert (
+            requests.get(f"{server.address}/ajax-api/3.0/mlflow/assistant/config", timeout=60).status_code
+            == 404
+        )
         processes = psutil.Process(server.process.pid).children(recursive=True)
         sockets = [connection for process in processes for connection in process.net_connections()]
         assert {end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end} == {"127.0.0.1"}
         assert {process.environ()["MLFLOW_DISABLE_TELEMETRY"] for process in processes} == {"true"}
-    assert not any(process.is_running() for process in processes)
+    _, left = psutil.wait_procs(processes, timeout=5)
+    assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def test_a_port_in_use_is_named(home):

@@ -8,7 +8,7 @@ from denoiselab.errors import UserError
 from denoiselab.sweep.status import unended
 from denoiselab.workspace import Workspace, mirror
 from denoiselab.workspace.server import serving
-from denoiselab.workspace.stores import Local, open_store
+from denoiselab.workspace.stores import Local, open_store, page
 
 _RECORD_EVERY = 10  # seconds
 
@@ -32,7 +32,10 @@ def run(args: Namespace) -> int:
     try:
         warning = _record(workspace, "")
         with serving(store.database, args.port) as server:
-            print(f"MLflow UI: {server.address} (Ctrl-C stops it)", flush=True)
+            links = [
+                f"  {name}: {page(server.address, id)}" for name, id in store.database.experiments().items()
+            ]
+            print(f"MLflow UI: {server.address} (Ctrl-C stops it)", *links, sep="\n", flush=True)
             while True:
                 server.watch(_RECORD_EVERY)
                 warning = _record(workspace, warning)

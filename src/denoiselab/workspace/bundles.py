@@ -106,7 +106,7 @@ def _write_folder(path: Path, files: Iterator[tuple[str, bytes]]) -> None:
     """Replaces an earlier bundle's files, and leaves the folder's others, such as a report, alone."""
     parts = [_INDEX, _DETAILS, _MANIFESTS, _TRIALS]
     taken = [name for name in parts if (path / name).exists()]
-    if path.is_file() or (taken and _INDEX not in taken):
+    if path.is_file() or (taken and not _has_index(path)):
         raise UserError(
             f"{path / taken[0] if taken else path} is in the way and is no bundle's. Name another."
         )
@@ -120,6 +120,14 @@ def _write_folder(path: Path, files: Iterator[tuple[str, bytes]]) -> None:
             (path / _DETAILS).rename(new / "earlier")
         for name in parts:
             (new / name).replace(path / name)
+
+
+def _has_index(folder: Path) -> bool:
+    try:
+        parse(_Index, (folder / _INDEX).read_bytes(), folder)
+    except (UserError, FileNotFoundError):
+        return False
+    return True
 
 
 def read_bundle(path: Path) -> Results:
@@ -148,12 +156,12 @@ def _list(path: Path) -> dict[str, _File]:
         raise UserError(
             f"{path} does not exist. Name a bundle: a zip file or folder from `denoiselab export`."
         )
-    openers: dict[str, Callable[[], IO[bytes]]] = {}
+    openers: dict[str, Callable[[], Any]] = {}
     if path.is_dir():
         root = path.resolve()
         for file in [*root.glob("*"), *root.glob(f"{_DETAILS}/*/*")]:
             if file.is_file() and file.resolve() == file:  # a link may point anywhere
-                openers[file.relative_to(root).as_posix()] = partial(file.open, "rb")
+                openers[file.relative_to(root).as_posix()] = partial(open, file, "rb")
     elif zipfile.is_zipfile(path):
         try:
             archive = zipfile.ZipFile(path)  # open for as long as the results live

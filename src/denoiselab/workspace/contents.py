@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -39,7 +40,7 @@ def trial_files(trial: Trial, outcome: Outcome, dataset: "Dataset", origin: Prov
         data=trial.data.label_in_tables,
         seed=trial.seed,
         status=outcome.status,
-        measures=outcome.measures,
+        measures={name: value for name, value in outcome.measures.items() if math.isfinite(value)},
         best_epoch=outcome.best_epoch,
         seconds=outcome.seconds,
         message=shareable(outcome.message),
@@ -86,7 +87,10 @@ def curves_bytes(points: Iterable[Point]) -> bytes:
 
 def parse_curves(stored: bytes) -> list[Point]:
     rows = list(csv.reader(io.StringIO(stored.decode())))[1:]
-    return [Point(curve, int(epoch), float(value), float(time)) for curve, epoch, value, time in rows]
+    points = [Point(curve, int(epoch), float(value), float(time)) for curve, epoch, value, time in rows]
+    if not all(0 <= point.epoch < 2**31 and 0 <= point.time < 1e11 for point in points):
+        raise ValueError("an epoch or a time is out of range")
+    return points
 
 
 def _png(picture: np.ndarray) -> bytes:

@@ -50,6 +50,11 @@ class Database:
             found[trial].append(Run(run, str(experiment), bool(active), trial, *tags))
         return dict(found)
 
+    def experiments(self) -> dict[str, str]:
+        """Ids by name, without MLflow's empty default."""
+        query = "SELECT name, experiment_id FROM experiments WHERE lifecycle_stage = 'active' ORDER BY name"
+        return {name: str(id) for name, id in self._select(query) or [] if id}
+
     def has_moved(self) -> bool:
         return self._old_artifacts() not in (None, self.artifacts)
 

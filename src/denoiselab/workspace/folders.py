@@ -19,6 +19,7 @@ from denoiselab.settings.manifest import Manifest
 from denoiselab.settings.trial import Trial
 from denoiselab.training.outcome import Outcome, Point, Stage
 from denoiselab.workspace import atomic, contents
+from denoiselab.workspace.privacy import shareable
 from denoiselab.workspace.provenance import Provenance
 from denoiselab.workspace.record import TRIAL_ID, Recipe, Record, parse, parse_manifest
 
@@ -260,7 +261,8 @@ _NO_WEIGHTS = "weights: it diverged, was pruned or came from a bundle. Train it 
 
 def _manifest_prefix(manifest: Manifest) -> str:
     trials = sorted(trial.id for trial in manifest.trials)
-    return f"{manifest.name}-{digest([manifest.launch, manifest.scale, manifest.changes, trials])[:10]}"
+    launch = [manifest.launch, manifest.scale, shareable(manifest.changes), trials]  # as a bundle has it
+    return f"{manifest.name}-{digest(launch)[:10]}"
 
 
 def _age(path: Path) -> float:

@@ -48,7 +48,7 @@ def merge(workspace: Workspace, source: Path) -> Merged:
 
 def _read(workspace: Workspace, source: Path) -> Results:
     other = Workspace(source.resolve())
-    if not other.exists():
+    if not (other.exists() or (source / "trials").is_dir()):
         return read_bundle(source)
     if other == workspace:
         raise UserError(f"{source} is this workspace. Name another workspace or a bundle.")

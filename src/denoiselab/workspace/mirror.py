@@ -136,7 +136,8 @@ class _Mirror:
             self._save()
 
     def _apply(self, changes: list[_Change], patient: bool) -> None:
-        recorder, deadline, refused = None, None, None
+        recorder, deadline = None, None
+        refused: Exception | None = None
         for done, change in enumerate(changes):
             running = change.unended is not None and change.unended.status == "running"
             if deadline and time.monotonic() > deadline and not (patient or running):

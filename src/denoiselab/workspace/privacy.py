@@ -6,7 +6,7 @@ from typing import Any
 
 _LOGIN = re.compile(r"(?<=://)[^\s/]*@")
 _QUERY = re.compile(r"(://[^\s?]*)\?\S*")
-_START = r"""(?:(?<=://)|(?<![^\s'"=,(\[]))~?/"""
+_START = r"""(?:(?<=://)|(?<![^\s'"`:=,(\[{<]))~?/"""
 _FOLDER = r"""(?:[^\s/'",]+|[\w-]+(?: [\w()-]+){1,4})/"""  # one word, or a few plain ones
 _FOLDERS = re.compile(f"{_START}(?:{_FOLDER})+")
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -31,6 +32,12 @@ def _measure(name: str) -> str:
     return name
 
 
+def _instant(text: str) -> str:
+    if datetime.fromisoformat(text).replace(tzinfo=UTC).isoformat(timespec="microseconds") != text:
+        raise ValueError("is not a time in UTC, to the microsecond")
+    return text
+
+
 class Record(BaseModel):
     """An ended trial's trial.json, and its row in an export."""
 
@@ -43,12 +50,12 @@ class Record(BaseModel):
     seed: int
     status: Literal["finished", "diverged", "collapsed"]
     measures: dict[Annotated[str, AfterValidator(_measure)], float]
-    best_epoch: int | None = None
-    seconds: Annotated[float, Field(ge=0)]
+    best_epoch: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+    seconds: Annotated[float, Field(ge=0, lt=1e9)]
     message: str = ""
     test_rows: Annotated[int, Field(ge=0)]
-    # UTC, to the microsecond. It also tells one training of a trial from another.
-    ended: Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}\+00:00$")]
+    # It also tells one training of a trial from another.
+    ended: Annotated[str, AfterValidator(_instant)]
     version: str
     commit: str = ""
     code: str

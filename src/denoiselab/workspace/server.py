@@ -16,6 +16,9 @@ from denoiselab.workspace.database import Database
 from denoiselab.workspace.stores import SILENT
 
 _HOST = "127.0.0.1"
+# Under uvicorn, its default, MLflow also serves an assistant that runs commands for any local user, and it
+# looks for Docker containers to remove. Under gunicorn it has neither.
+PLAIN_SERVER = ["--workers", "1", "--gunicorn-opts", "--threads 4 --graceful-timeout 1 --no-control-socket"]
 LEAN = {
     "MLFLOW_MODEL_CATALOG_URI": "",
     "MLFLOW_ENABLE_AI_GATEWAY": "false",
@@ -47,7 +50,7 @@ def serving(database: Database, port: int) -> Iterator[Running]:
     except (OSError, OverflowError):
         raise UserError(f"Port {port} is in use or not allowed. Choose another with --port.") from None
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]
-    command += ["--workers", "1", "--no-serve-artifacts", "--uvicorn-opts", "--no-access-log"]
+    command += [*PLAIN_SERVER, "--no-serve-artifacts"]
     command += ["--backend-store-uri", database.uri(), "--default-artifact-root", database.artifacts]
     # MLflow takes any option from the environment too, such as one that drops its check of the Host header.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW_")}
@@ -67,9 +70,10 @@ def serving(database: Database, port: int) -> Iterator[Running]:
                 server.watch(0.1)
             yield server
         finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGTERM)
-            process.wait()
+            for number in (signal.SIGTERM, signal.SIGKILL):  # the second is for a worker that lingers
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, number)
+                process.wait()
 
 
 def _accepts(port: int) -> bool:

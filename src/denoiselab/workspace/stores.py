@@ -38,6 +38,11 @@ def open_store(workspace: Workspace) -> "Store":
     return Server(uri) if uri else Local(Database(workspace.root / "mlflow"))
 
 
+def page(address: str, experiment: str, run: str = "") -> str:
+    """Of a run, or of an experiment's runs. Left to itself, the UI opens its pages for language models."""
+    return f"{address}/#/experiments/{experiment}/runs{run and '/'}{run}?workflowType=machine_learning"
+
+
 class Store:
     name: str  # of its ledger
     uri: str  # may hold a password
@@ -76,7 +81,7 @@ class Store:
             raise TrackingError(self.explain(error)) from None  # the original may quote a password
 
     def url(self, experiment: str, run: str) -> str | None:
-        return self.address and f"{self.address}/#/experiments/{experiment}/runs/{run}"
+        return self.address and page(self.address, experiment, run)
 
     def experiment_for(self, name: str) -> str:
         """An experiment that the user deleted keeps its name, so its successor is `name (2)`."""
@@ -88,7 +93,6 @@ class Store:
                 return experiment.experiment_id
         names = {experiment.name for experiment in taken}
         options = [name, *(f"{name} ({n})" for n in range(2, len(taken) + 2))]
-        # Without this tag the UI opens on its pages for language models.
         kind = ExperimentTag("mlflow.experimentKind", "custom_model_development")
         created = self.api.create_experiment(next(n for n in options if n not in names), None, [kind])
         del self._experiments

@@ -27,7 +27,7 @@ def row_of(record: Record) -> Row:
 def row_of_unended(trial: Unended) -> Row:
     planned = trial.planned
     names = dict(zip(_NAMES, [planned.id, planned.model, planned.data, planned.seed, trial.status]))
-    row = planned.settings | names | {"message": trial.message}
+    row = planned.settings | names | {"message": trial.message[:2000]}
     return shareable({name: value for name, value in row.items() if value is not None})
 
 
@@ -82,7 +82,7 @@ def parse_csv(stored: bytes, plain: Collection[str]) -> Iterator[Row]:
 
 def _cell(value: Any, column: str, plain: bool) -> str:
     if not plain:
-        return repr(value) if type(value) in (int, float) else json.dumps(value, ensure_ascii=False)
+        return json.dumps(value, ensure_ascii=False)
     return "'" if value == "" and column not in ("message", "commit", "data_source") else _escaped(value)
 
 
