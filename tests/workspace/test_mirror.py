@@ -240,3 +240,12 @@ def test_one_damaged_folder_holds_up_no_other_trial(tracked):
     with pytest.raises(TrackingError, match=f"{damaged}/curves.csv is damaged"):
         record(tracked)
     assert [run.data.tags["trial"] for run in made.runs(tracked)] == [sound]
+
+
+def test_a_trial_that_ended_before_its_run_opened_has_no_negative_duration(tracked, other):
+    id = made.save(other, made.trial())
+    record(tracked, [made.unended(made.trial(), "queued")])
+    other.folder(id).rename(tracked.folder(id))
+    record(tracked)
+    (run,) = made.runs(tracked)
+    assert run.info.end_time >= run.info.start_time

@@ -99,7 +99,9 @@ class Recorder:
 
         # The status comes after the figures, so that a run never looks finished without them.
         if (run.info.status, run.info.run_name) != (runs.STATUSES[wanted.status], wanted.name):
-            self._set_status(id, wanted.status, wanted.end, wanted.name)
+            # A short trial may have ended by the time that its run was opened as queued.
+            end = wanted.end and max(wanted.end, run.info.start_time / 1000)
+            self._set_status(id, wanted.status, end, wanted.name)
         tags = {name: value[:_LONGEST_VALUE] for name, value in tags.items()}
         self._tag(id, {name: value for name, value in tags.items() if value != run.data.tags.get(name, "")})
 
