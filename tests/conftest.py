@@ -37,7 +37,6 @@ def workspace(tmp_path, monkeypatch):
 def cli(workspace, capfd, monkeypatch):
     """Runs a command in this process, on the test's own workspace."""
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setenv("DENOISELAB_CODE", "")
 
     def run(*argv):
         capfd.readouterr()

@@ -1,6 +1,6 @@
 """The member axis: tied products, noise, SGD and graph capture. It knows no model.
 
-Every parameter and activity has a leading axis of members. A tensor that all members share has length 1 there.
+Parameters and activities have a leading axis of members, of length 1 in a tensor that all members share.
 """
 
 from denoiselab.cohort.graph import Replayed, fused

@@ -10,8 +10,9 @@ from functools import cache, wraps
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, cuda
 
+CAPTURES_ON = "cuda"
 WARM_UP = 3  # steps that run as usual first, so that compiling and cuBLAS's set-up stay out of the graph
 
 _fusing = ContextVar("fusing", default=False)
@@ -19,13 +20,17 @@ _fusing = ContextVar("fusing", default=False)
 
 def fused(function: Callable[..., Any]) -> Callable[..., Any]:
     """Mark a function of tensors, with no `Matrix` in it, to become one kernel in a GPU's training step."""
-    compiled = cache(lambda: torch.compile(function))
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        return compiled()(*arguments) if _fusing.get() else function(*arguments)
+        return (_compiled(function) if _fusing.get() else function)(*arguments)
 
     return call
+
+
+@cache
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    return torch.compile(function)
 
 
 @contextmanager
@@ -50,7 +55,7 @@ class Replayed:
         self.graphs: dict[torch.Size, _Graph] = {}
 
     def __call__(self, *inputs: Tensor) -> None:
-        if not inputs[0].is_cuda:
+        if inputs[0].device.type != CAPTURES_ON:
             self.step(*inputs)
             return
         shape = inputs[0].shape
@@ -60,13 +65,13 @@ class Replayed:
 
 
 class _Graph:
-    """The warm-up steps are real ones, on their own minibatches, and capturing runs nothing: none is undone."""
+    """The warm-up steps are real ones and capturing runs nothing, so there is nothing to undo."""
 
     def __init__(self, step: Callable[..., None], inputs: tuple[Tensor, ...]) -> None:
         self.step = step
         self.buffers = [torch.empty_like(tensor, memory_format=torch.contiguous_format) for tensor in inputs]
         self.stream = _side_stream(inputs[0].device)
-        self.graph = torch.cuda.CUDAGraph()
+        self.graph = cuda.CUDAGraph()
         self.steps = 0
 
     def run(self, inputs: tuple[Tensor, ...]) -> None:
@@ -74,18 +79,18 @@ class _Graph:
             buffer.copy_(tensor)
         self.steps += 1
         if self.steps <= WARM_UP:
-            self.stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self.stream), fusing():
+            self.stream.wait_stream(cuda.current_stream())
+            with cuda.stream(self.stream), fusing():
                 self.step(*self.buffers)
-            torch.cuda.current_stream().wait_stream(self.stream)
+            cuda.current_stream().wait_stream(self.stream)
             return
         if self.steps == WARM_UP + 1:
-            with fusing(), torch.cuda.graph(self.graph, stream=self.stream):
+            with fusing(), cuda.graph(self.graph, stream=self.stream):
                 self.step(*self.buffers)
         self.graph.replay()
 
 
 @cache
-def _side_stream(device: torch.device) -> torch.cuda.Stream:
+def _side_stream(device: torch.device) -> cuda.Stream:
     """One for the process, since cuBLAS keeps a workspace for every stream that it has seen."""
-    return torch.cuda.Stream(device)
+    return cuda.Stream(device)

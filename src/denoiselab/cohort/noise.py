@@ -56,7 +56,7 @@ class NoiseSource:
         return sum(map(sum, self.requests.values()))
 
     def draw(self, key: Sequence[int], steps: int, rows: int) -> list[Tensor]:
-        """For each kind in `requests`, (steps, distinct seeds, rows, units). It depends on seed and key alone."""
+        """For each kind in `requests`, (steps, distinct seeds, rows, units), from seed and key alone."""
         drawn = []
         for kind, sizes in self.requests.items():
             generators = [

@@ -30,7 +30,7 @@ class CohortSGD(torch.optim.Optimizer):
                 self.state[parameter]["velocity"] = torch.zeros_like(parameter)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        """One step as Lightning counts them. The closure may itself `update` after each of its minibatches."""
+        """One step as Lightning counts them. The closure may `update` after each of its minibatches."""
         result = closure() if closure else None
         self.update()
         return result

@@ -12,7 +12,7 @@ from denoiselab.models.units import one_hot, squared_error
 
 
 class DGSN(Classifier):
-    """Layers h⁰ (visible) to h^d (one unit per class) share each matrix between the way up and the way down."""
+    """Layers h⁰ (visible) to h^d (one unit per class) share each matrix between the ways up and down."""
 
     def __init__(self, members: Members, inputs: int, classes: int) -> None:
         super().__init__(members, inputs, classes)

@@ -1,4 +1,4 @@
-"""Pointwise equations that the families share. Activities are (members, batch, units), costs (members, batch)."""
+"""Equations that the families share. Activities are (members, batch, units), costs (members, batch)."""
 
 import torch.nn.functional as F
 from torch import Tensor

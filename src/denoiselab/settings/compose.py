@@ -27,7 +27,7 @@ OmegaConf.register_new_resolver("times", lambda a, b: a * b, replace=True)
 
 class Composer:
     def __init__(self, config_dir: Path | None = None, config_name: str = "config") -> None:
-        """`config_dir` adds a user's own groups. Their classes are looked for there and in the current folder."""
+        """`config_dir` adds a user's own groups. Their classes may lie there or in the current folder."""
         if version.getbase() is None:
             version.setbase("1.3")
         search_path = create_config_search_path(str(CONF))

@@ -42,7 +42,8 @@ class Trial:
     @cached_property
     def shape(self) -> str:
         """Trials with equal shapes can be members of one cohort."""
-        return digest([self.model.shape(), self.data.effective(), self.data_checksum, self.precision])
+        precision = self.settings.get("precision")
+        return digest([self.model.shape(), self.data.effective(), self.data_checksum, precision])
 
     @cached_property
     def stages(self) -> list[str]:

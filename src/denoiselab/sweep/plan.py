@@ -78,7 +78,7 @@ def plan_grid(composer: Composer, overrides: Overrides, command: str) -> Plan:
 
 
 def plan_sweep(composer: Composer, sweeps: Sequence[SweepFile], overrides: Overrides, command: str) -> Plan:
-    """`model=` and `data=` keep the matching grids; any other override replaces that setting where it exists."""
+    """`model=` and `data=` keep the matching grids; any other override replaces that setting."""
     expander = Expander(composer, overrides.launch)
     parts = [(sweep, _grids_of(expander, sweep)) for sweep in sweeps]
     for change in sweeps[0].changes:

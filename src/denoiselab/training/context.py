@@ -40,6 +40,7 @@ class Context:
             enable_progress_bar=False,
             enable_model_summary=False,
             num_sanity_val_steps=0,
+            limit_val_batches=None if phase.data.valid else 0,
             **options,
         )
 

@@ -1,6 +1,6 @@
 """Data that stays on the device, and the blocks of minibatches that Lightning takes for its batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,12 +72,11 @@ class CohortData(pl.LightningDataModule):
         super().__init__()
         self.members, self.train, self.valid = members, train, valid
         self.batch_size: int = members.shared("batch_size")
+        if valid:  # Lightning takes the method's presence as a promise of validation rows
+            self.val_dataloader = lambda: Slices(*valid)  # type: ignore[method-assign]
 
     def train_dataloader(self) -> "_Epoch":
         return _Epoch(self)
-
-    def val_dataloader(self) -> Sequence[Any] | Slices:
-        return Slices(*self.valid) if self.valid else []
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
         return batch
@@ -101,7 +100,7 @@ class _Epoch:
         return -(-len(self.data.train) // (BLOCK_STEPS * self.data.batch_size))
 
     def __iter__(self) -> Iterator[Block]:
-        # A generator, so that the epoch is read when the first block is due, after any checkpoint is restored.
+        # A generator, so that the epoch is read only when a block is due, after a checkpoint is restored.
         assert self.data.trainer is not None
         module: Any = self.data.trainer.lightning_module
         yield from self.data.blocks(module.epoch)

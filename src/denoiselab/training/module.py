@@ -131,7 +131,7 @@ class CohortTraining(pl.LightningModule):
 
 
 class _Walk:
-    """The training step, and the loop that feeds it. It lives for one fit, as the graphs that it captures do."""
+    """The training step, and the loop that feeds it. It lives for one fit, as its graphs do."""
 
     def __init__(self, module: CohortTraining, first: Block) -> None:
         self.module = module

@@ -46,7 +46,7 @@ class FineTuning(SupervisedTraining):
 
 
 class DGSNTraining(SupervisedTraining):
-    """Paper B's hybrid objective. It has no patience: a dGSN sits near chance for as long as lambda is high."""
+    """Paper B's hybrid objective. It has no patience: a dGSN sits near chance while lambda is high."""
 
     sums_over_batch = False
 
@@ -64,7 +64,7 @@ class DGSNTraining(SupervisedTraining):
         return CohortSGD(self.model, self.rate, momentum=self.momentum)
 
     def lambdas(self) -> list[float]:
-        """In this epoch. Annealing multiplies lambda by the same factor each epoch, from 1 to `lambda_end`."""
+        """In this epoch. Annealing multiplies lambda by one factor each epoch, from 1 to `lambda_end`."""
         progress = min(1, self.epoch / (self.epochs - 1)) if self.epochs > 1 else 1
         return [
             member["lambda_end"] ** (progress if member["lambda_schedule"] == "annealed" else 1)

@@ -18,7 +18,7 @@ def products_dtype(precision: str, members: Members, device: torch.device) -> to
     if device.type == "cuda":
         gains = torch.cuda.get_device_capability(device) >= (8, 0)
     else:
-        large = members.shared("batch_size") >= 16 and members.shared("width") >= 128
+        large = members.shared("batch_size") >= 32 and members.shared("width") >= 128
         gains = large and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if gains else torch.float32
 

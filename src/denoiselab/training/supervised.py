@@ -58,7 +58,7 @@ class SupervisedTraining(CohortTraining):
         self._tally = Tally(model)
 
     def forward(self, x: Tensor) -> Tensor:
-        """Class scores for (rows, features): (rows, classes) from a cohort of one, else with a member axis."""
+        """Class scores: (rows, classes) from a cohort of one, else (members, rows, classes)."""
         return self.model.scores(self.with_member_axis(x)[0].to(self.members.dtype)).squeeze(0)
 
     def predict_step(self, batch: Tensor | Sequence[Tensor]) -> Tensor:

@@ -1,0 +1,62 @@
+title: Every table and figure of both papers, with narrow networks and short schedules
+scale: reduced
+
+include: [papers]
+
+changes:
+  - set: {data.source: rebuilt}
+
+  - where: {model: [svm-rbf, svm-poly]}
+    set: {data.train_rows: 3000, model.C: [1, 10], model.degree: [2, 5]}
+
+  # Stacks
+  - where: {model: [sda, sdaic, dbn, saa, mlp]}
+    set:
+      model.width: 256
+      model.pretrain_lr: 0.002
+      model.lr: [0.01, 0.025]
+      model.epochs: 20
+  - where: {model: [sda, sdaic, dbn, saa]}
+    set: {model.pretrain_epochs: 15}
+  - where: {model: [sda, sdaic, dbn], data: ocr-letters}
+    set: {model.alpha: 0.25, model.pretrain_epochs: 5, model.epochs: 8}
+  - where: {model.global_epochs: [4, 15]}
+    set: {model.global_epochs: 2}
+  - where: {sweep: [dgsn-table1, dgsn-mnist]}
+    set: {seed: [0, 1]}
+
+  # Single greedy modules
+  - where: {sweep: daic-probe}
+    set:
+      model.width: [64, 128, 256]
+      model.iterations: 10
+      model.pretrain_lr: [0.002, 0.008]
+      model.pretrain_epochs: 15
+  - where: {sweep: daic-probe, data: ocr-letters}
+    set: {model.pretrain_epochs: 5}
+  - where: {sweep: daic-filters}
+    set: {model.width: 256, model.pretrain_epochs: 10}
+
+  # The dGSN: with few epochs it needs larger initial weights and a higher rate.
+  - where: {model: dgsn}
+    set:
+      model.width: 128
+      model.init_scale: 0.03
+      model.lr: 0.2
+      model.lr_decay: 0.95
+      model.lambda_end: 0.01
+      model.epochs: 25
+  - where: {sweep: dgsn-lambda}
+    set: {model.lambda_end: [0.01, 0.1, 0.5, 0.9]}
+  - where: {sweep: dgsn-walkback}
+    set: {model.walkbacks: [6, 8, 10]}
+  - where: {sweep: dgsn-noise}
+    set: {model.sigma: [0, 0.1, 0.2, 0.3]}
+  - where: {sweep: dgsn-size}
+    set: {model.width: [64, 128]}
+  - where: {sweep: dgsn-mnist}
+    set: {model.epochs: 12}
+
+  # A tenth of the other sets' rows, so more epochs.
+  - where: {data: rectangles, model: [dbn, saa, mlp, dgsn]}
+    set: {model.epochs: 80, model.lr_decay: 0.99}

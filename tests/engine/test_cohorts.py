@@ -1,0 +1,162 @@
+"""A trial's result depends on its settings, its seed and its training and validation rows, and on nothing else."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from builders import trial, trials
+
+from denoiselab.data import Split, load
+from denoiselab.training.assessment import train_cohort
+from denoiselab.training.context import Context
+
+SHORT = [
+    "data.train_rows=90",
+    "data.valid_rows=40",
+    "data.test_rows=40",
+    "model.width=13",
+    "model.batch_size=20",
+]
+STACK = [*SHORT, "model.pretrain_epochs=2", "model.epochs=3", "model.depth=2"]
+FAMILIES = {
+    "sda": ["model=sda", *STACK, "model.global_epochs=1"],
+    "sdaic": ["model=sdaic", *STACK],
+    "dbn": ["model=dbn", *STACK],
+    "dgsn": ["model=dgsn", *SHORT, "model.epochs=3", "model.init_scale=0.1"],
+}
+LEARNS = ["model=sda", "model.depth=1", "model.width=24", "model.pretrain_epochs=2", "model.lr=0.02"]
+
+
+def train(cohort, device="cpu", dataset=None):
+    return train_cohort(cohort, dataset or load(cohort[0].data), Context(device))
+
+
+def assert_same(first, second, tolerance):
+    assert (first.status, first.best_epoch) == (second.status, second.best_epoch)
+    assert [point[:2] for point in first.curves] == [point[:2] for point in second.curves]
+    np.testing.assert_allclose([p.value for p in first.curves], [p.value for p in second.curves], tolerance)
+    assert first.weights
+    for name, value in first.weights.items():
+        np.testing.assert_allclose(value, second.weights[name], rtol=0, atol=tolerance, err_msg=name)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_trial_alone_equals_itself_anywhere_in_a_cohort_even_beside_one_that_diverges(family, device):
+    base = [*FAMILIES[family], "precision=fp64"]
+    own = trial(*base, "seed=1")
+    other = trial(*base, "seed=2", "model.sigma=0.3" if family == "dgsn" else "model.pretrain_lr=0.01")
+    wild = trial(*base, "seed=1", "model.lr=1e308")
+    (alone,) = train([own], device)
+    for cohort in ([own, other, wild], [wild, own, other], [other, wild, own]):
+        outcomes = train(cohort, device)
+        assert outcomes[cohort.index(wild)].status == "diverged"
+        assert_same(outcomes[cohort.index(own)], alone, 1e-9)
+        assert outcomes[cohort.index(own)].measures == pytest.approx(alone.measures, abs=1e-9)
+        assert outcomes[cohort.index(other)].curves[0].value != alone.curves[0].value
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_test_labels_change_no_weight_and_no_stopping_epoch(family):
+    cohort = trials(*FAMILIES[family], "seed=0,1")
+    dataset = load(cohort[0].data)
+    relabelled = replace(dataset, test=Split(dataset.test.x, np.zeros_like(dataset.test.y)))
+    for before, after in zip(train(cohort), train(cohort, dataset=relabelled)):
+        assert_same(before, after, 0)
+        assert before.measures.pop("test_error") != after.measures.pop("test_error")
+        assert before.measures == after.measures
+
+
+def test_a_member_stops_after_its_patience_and_keeps_its_best_epoch():
+    cohort = trials(*LEARNS, "model.lr=0.02,0.06", "model.epochs=60", "model.patience=2", "precision=fp64")
+    last_epochs = []
+    for outcome in train(cohort):
+        errors, losses = (
+            [point.value for point in outcome.curves if point.curve == f"train/valid_{name}"]
+            for name in ("error", "loss")
+        )
+        best_error, best_loss, best_epoch = min(zip(errors, losses, range(1, 61)))
+        assert (outcome.best_epoch, len(errors)) == (best_epoch, best_epoch + 2)
+        assert outcome.measures["valid_error"] == best_error
+        assert outcome.measures["valid_loss"] == pytest.approx(best_loss, abs=1e-12)
+        last_epochs.append(len(errors))
+    assert last_epochs[0] != last_epochs[1]
+
+
+def test_the_last_epoch_is_always_validated():
+    (outcome,) = train([trial(*LEARNS, "model.epochs=7", "model.validate_every=3")])
+    assert [point.epoch for point in outcome.curves if point.curve == "train/valid_error"] == [1, 4, 7]
+
+
+def test_fewer_rows_than_a_batch_make_one_minibatch():
+    few = [*LEARNS, "data.train_rows=30", "model.epochs=2", "precision=fp64"]
+    (larger,), (exact,) = (train([trial(*few, f"model.batch_size={rows}")]) for rows in (500, 30))
+    assert_same(larger, exact, 1e-12)
+
+
+def test_trials_share_the_stages_on_which_they_agree():
+    class Counting(Context):
+        def fit(self, phase):
+            members.append((phase.name, len(phase.trials)))
+            super().fit(phase)
+
+    members, context = [], Counting("cpu")
+    grid = [*FAMILIES["sdaic"], "model.alpha=0.1,0.25", "model.lr=0.01,0.02,0.03"]
+    for depth in (2, 3):
+        cohort = trials(*grid, f"model.depth={depth}")
+        train_cohort(cohort, load(cohort[0].data), context)
+    assert members == [("pretrain1", 2), ("pretrain2", 2), ("train", 6), ("pretrain3", 2), ("train", 6)]
+
+
+@pytest.mark.parametrize("decoder_bias", ["copy", "zero"])
+def test_an_upper_layer_learns_from_clean_codes_and_starts_its_decoder_bias_as_asked(decoder_bias):
+    class Watching(Context):
+        def fit(self, phase):
+            seen[phase.name] = phase.data.train.x[0].numpy(), phase.module.model.weights_of(0)
+            super().fit(phase)
+
+    seen, context = {}, Watching("cpu")
+    only = trial("model=sda", *STACK, f"model.decoder_bias={decoder_bias}", "precision=fp64")
+    dataset = load(only.data)
+    train_cohort([only], dataset, context)
+    below = context.load_stage(only.stages[0]).weights
+    inputs, initial = seen["pretrain2"]
+    np.testing.assert_allclose(inputs, 1 / (1 + np.exp(-below["b"] - dataset.train.x @ below["W.weight"])))
+    np.testing.assert_array_equal(initial["c"], below["b"] * (decoder_bias == "copy"))
+    np.testing.assert_array_equal(seen["train"][1]["encoder.layers.0.b"], below["b"])
+
+
+@pytest.mark.parametrize("model", ["sda", "probe"])
+def test_divergence_in_pre_training_names_its_rate(model):
+    (outcome,) = train([trial(f"model={model}", *SHORT, "model.pretrain_epochs=1", "model.pretrain_lr=1e38")])
+    assert (outcome.status, outcome.measures) == ("diverged", {})
+    assert "model.pretrain_lr" in outcome.message
+
+
+def test_a_trial_that_diverges_late_keeps_its_status_and_its_best_earlier_figures():
+    class Poisoning(Context):
+        def fit(self, phase):
+            module = phase.module
+            module.on_train_epoch_start = lambda: module.epoch == 3 and module.rate.fill_(float("nan"))
+            super().fit(phase)
+
+    longer, shorter = (trial(*LEARNS, f"model.epochs={epochs}") for epochs in (6, 3))
+    (outcome,), (unharmed,) = train_cohort([longer], load(longer.data), Poisoning("cpu")), train([shorter])
+    assert (outcome.status, outcome.measures) == ("diverged", unharmed.measures)
+    assert "after epoch 3" in outcome.message
+
+
+def test_a_trial_that_predicts_one_class_has_collapsed():
+    (outcome,) = train([trial(*LEARNS, "model.depth=3", "model.lr=5", "model.epochs=2")])
+    assert outcome.status == "collapsed"
+    assert "rate × batch" in outcome.message
+    assert "250" in outcome.message
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_bf16_products_stay_close_to_fp32_and_keep_fp32_weights(family, device):
+    (low,), (full,) = (train([trial(*FAMILIES[family], f"precision={p}")], device) for p in ("bf16", "fp32"))
+    assert (low.arithmetic, full.arithmetic) == ("bf16", "fp32")
+    assert {value.dtype for value in low.weights.values()} == {np.dtype("float32")}
+    losses = [[point.value for point in o.curves if point.curve.endswith("loss")] for o in (low, full)]
+    assert losses[0] != losses[1]
+    np.testing.assert_allclose(*losses, rtol=0.02)

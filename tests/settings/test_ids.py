@@ -1,0 +1,115 @@
+"""A trial's id changes with everything that affects its result, and with nothing else."""
+
+import pytest
+from builders import trial, trials
+from hypothesis import given
+from hypothesis import strategies as st
+
+from denoiselab.errors import UserError
+from denoiselab.settings.compose import model_settings
+from denoiselab.settings.fingerprint import fingerprint
+from denoiselab.settings.trial import Trial
+
+SOURCE = '''
+from helpers import scale
+
+class Module:
+    """A docstring."""
+    def encode(self, x, *, gain: float = 1.0):
+        return [f"{x:>{gain}}!", lambda: None, scale(x) + 1]
+'''
+
+
+@pytest.fixture
+def fingerprint_of(tmp_path_factory, monkeypatch):
+    def of(source=SOURCE, helpers="def scale(x): return 2 * x"):
+        folder = tmp_path_factory.mktemp("code")
+        (folder / "mine.py").write_text(source)
+        (folder / "helpers.py").write_text(helpers)
+        monkeypatch.syspath_prepend(folder)
+        return fingerprint.__wrapped__("mine.Module")
+
+    return of
+
+
+def test_comments_docstrings_and_layout_leave_the_fingerprint_alone(fingerprint_of):
+    edited = SOURCE.replace("A docstring.", "Another.").replace("+ 1]", "+ (1),\n        ]  # a comment")
+    assert fingerprint_of(edited) == fingerprint_of()
+
+
+def test_maths_changes_the_fingerprint_also_in_an_imported_file(fingerprint_of):
+    edits = [
+        SOURCE,
+        SOURCE.replace("+ 1", "+ 0"),
+        SOURCE.replace("+ 1", "- 1"),
+        SOURCE.replace("+ 1", "+ 1.0"),
+    ]
+    found = {fingerprint_of(source) for source in edits} | {fingerprint_of(helpers="def scale(x): return x")}
+    assert len(found) == 5
+
+
+def test_the_fingerprint_is_the_same_in_every_python_version(fingerprint_of):
+    assert fingerprint_of()[:16] == "f7634f4dc06da36b"
+
+
+def test_a_missing_or_broken_file_is_named(fingerprint_of):
+    with pytest.raises(UserError, match=r"nowhere\.Module"):
+        fingerprint("nowhere.Module")
+    with pytest.raises(UserError, match=r"mine\.py, line 1"):
+        fingerprint_of("class")
+
+
+def test_hydras_range_gives_the_trials_that_a_user_types():
+    ranged, typed = (trials(f"model.alpha={values}") for values in ("range(0,0.2,0.05)", "0,0.05,0.1,0.15"))
+    assert [t.id for t in ranged] == [t.id for t in typed]
+    assert trial("model.alpha=0.15000000000000002").id == typed[-1].id
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [
+        "model=dbn model.alpha=0.1,0.25 model.masking=exact,independent",
+        "model=svm-rbf seed=0,1 model.degree=2,3 precision=auto,fp32",
+        "model=mlp model.pretrain_lr=0.1,0.2 model.alpha=0.1,0.2",
+        "model=sdaic model.iterations=10,30 model.global_lr=0.1,0.2",
+        "model=dgsn model.depth=1 model.width=10,20",
+        "data=mnist data.source=original,rebuilt",
+    ],
+)
+def test_settings_without_effect_make_no_new_trial(grid):
+    assert len({(t.id, t.shape, tuple(t.stages)) for t in trials(*grid.split())}) == 1
+
+
+@pytest.mark.parametrize("model", ["sdaic", "dgsn", "svm-poly"])
+def test_every_number_that_has_an_effect_is_in_the_id(model):
+    base = trial(f"model={model}")
+    numbers = {key: value for key, value in base.settings.items() if type(value) in (int, float)}
+    for key, value in numbers.items():
+        assert (
+            trial(f"model={model}", f"{key}={value + 1 if type(value) is int else value / 2 + 0.01}").id
+            != base.id
+        )
+    assert len(numbers) >= 4
+
+
+def test_precision_and_data_are_in_the_id_and_in_the_stages():
+    grid = trials("precision=auto,fp32", "data=rectangles,mnist-rot", "data.source=original,rebuilt")
+    assert len({t.id for t in grid}) == len({t.stages[0] for t in grid}) == 8
+
+
+def test_stages_are_shared_across_depths_rates_and_with_probes():
+    deep, shallow = (
+        trial("model=sdaic"),
+        trial("model=sdaic", "model.depth=2", "model.lr=0.1", "model.epochs=3"),
+    )
+    assert deep.stages[:2] == shallow.stages
+    assert trial("model=probe").stages == deep.stages[:1]
+    other = trial("model=sdaic", "model.decoder_bias=zero").stages
+    assert [a == b for a, b in zip(deep.stages, other)] == [True, False, False]
+
+
+@given(st.floats(0, 0.99), st.floats(1e-9, 1), st.integers(0, 2**40))
+def test_a_trial_keeps_its_id_through_a_job_file(alpha, lr, seed):
+    base = trial()
+    made = Trial(model_settings("sdaic", alpha=alpha, lr=lr), base.data, seed, "auto", base.data_checksum)
+    assert Trial.from_json(made.to_json()).id == made.id
