@@ -57,7 +57,7 @@ def csv_bytes(rows: list[Row]) -> bytes:
     names, plain = columns(rows), set(text_columns(rows))
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(_escaped, names))
+    writer.writerow(map(escaped, names))
     for row in rows:
         writer.writerow(_cell(row[name], name, name in plain) if name in row else "" for name in names)
     return text.getvalue().encode()
@@ -83,8 +83,8 @@ def parse_csv(stored: bytes, plain: Collection[str]) -> Iterator[Row]:
 def _cell(value: Any, column: str, plain: bool) -> str:
     if not plain:
         return json.dumps(value, ensure_ascii=False)
-    return "'" if value == "" and column not in ("message", "commit", "data_source") else _escaped(value)
+    return "'" if value == "" and column not in ("message", "commit", "data_source") else escaped(value)
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return f"'{text}" if text.lstrip(" ").startswith(_ESCAPED) else text
