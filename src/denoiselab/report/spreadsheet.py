@@ -8,7 +8,7 @@ from typing import Any
 from denoiselab.report import names
 from denoiselab.report.cells import Cell, Exhibit
 from denoiselab.report.ledger import unended
-from denoiselab.workspace.table import escaped as escaped
+from denoiselab.workspace.table import escaped
 
 
 def render(rows: Sequence[dict[str, Any]]) -> str:
