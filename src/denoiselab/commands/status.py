@@ -6,9 +6,8 @@ from collections import Counter
 
 from denoiselab.errors import UserError
 from denoiselab.settings.manifest import Manifest
-from denoiselab.sweep.status import statuses, troubles, unended_in
+from denoiselab.sweep.status import deletions, statuses, troubles, unended_in
 from denoiselab.sweep.survey import Sighting, Survey
-from denoiselab.sweep.wording import counted
 from denoiselab.workspace import Workspace, mirror
 
 _ENDED = ("finished", "diverged", "collapsed")
@@ -30,11 +29,7 @@ def run(args: Namespace) -> int:
     counts = [Counter(known.get(trial.id, "missing") for trial in manifest.trials) for manifest in manifests]
     _print_table(manifests, counts)
     notes = troubles(sightings, {trial for trial in trials if known.get(trial) not in _ENDED})
-    if deleted := trials & workspace.deleted():
-        notes.append(
-            f"The runs of {counted(len(deleted), 'trial')} were deleted in MLflow, so reports leave them out."
-            " retrain=true trains a trial again."
-        )
+    notes += deletions(workspace, trials)
     stalled = [m for m, c in zip(manifests, counts) if c["failed"] or c["interrupted"] or c["missing"]]
     if stalled:
         commands = dict.fromkeys(manifest.command for manifest in stalled)

@@ -14,6 +14,7 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 from denoiselab.settings.trial import Trial
 from denoiselab.sweep.jobs import Job
 from denoiselab.sweep.signals import Stopped, stop
+from denoiselab.sweep.wording import counted
 from denoiselab.training.context import Context, Phase
 from denoiselab.training.outcome import Point, Stage
 from denoiselab.workspace import Workspace, atomic
@@ -56,7 +57,7 @@ class JobContext(Context):
             raise Stopped
         checkpoint = self.job.checkpoint(phase.name)
         resumes = checkpoint.exists()
-        print(f"{phase.name}: {len(phase.trials)} members{', from its checkpoint' * resumes}")
+        print(f"{phase.name}: {counted(len(phase.trials), 'member')}{', from its checkpoint' * resumes}")
         trainer = self.trainer(phase, callbacks=[_AtEpochEnds(self, phase)], default_root_dir=self.job.folder)
         trainer.strategy.checkpoint_io = _AtomicCheckpoints()
         trainer.fit(phase.module, datamodule=phase.data, ckpt_path=checkpoint if resumes else None)

@@ -88,8 +88,12 @@ def _on_slurm(cluster: Cluster, device: str, launcher: DictConfig) -> Hardware:
 
 
 def _on_this_machine(cluster: Cluster, device: str, kind: Kind) -> Hardware:
-    gpus, cores = _gpus(device), _cores()
-    workers = 1 if kind == "local" else cluster.workers or len(gpus) or cores
+    from joblib import cpu_count
+
+    gpus, cores = _gpus(device), cpu_count(only_physical_cores=True)  # within a container's quota
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    most_threads = int(asked) if asked.isdigit() else 0
+    workers = 1 if kind == "local" else cluster.workers or len(gpus) or max(1, cores // (most_threads or 1))
     names = list(gpus) or ["cpu"]
     memory = cluster.memory_gb * GB if cluster.memory_gb else _memory()
     gpu_memory = cluster.gpu_memory_gb * GB if cluster.gpu_memory_gb else min(gpus.values(), default=0)
@@ -97,7 +101,7 @@ def _on_this_machine(cluster: Cluster, device: str, kind: Kind) -> Hardware:
     return Hardware(
         kind,
         devices,
-        max(1, cores // workers),
+        max(1, min(cores // workers, most_threads or cores)),
         int(memory / workers),
         int(gpu_memory / devices.count(devices[0])),
         cluster.checkpoint_seconds,
@@ -118,13 +122,6 @@ def _gpus(device: str) -> dict[str, int]:
     if not chosen and device != "auto":
         raise UserError(f"device={device}, but torch sees {', '.join(found) or 'no GPU'}. Use device=auto.")
     return chosen
-
-
-def _cores() -> int:
-    from joblib import cpu_count  # knows about affinity and containers' quotas
-
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return int(asked) if asked.isdigit() and int(asked) else cpu_count(only_physical_cores=True)
 
 
 def _memory() -> int:

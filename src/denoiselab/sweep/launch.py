@@ -18,7 +18,7 @@ from denoiselab.sweep.hardware import Hardware, find_hardware
 from denoiselab.sweep.plan import Plan
 from denoiselab.sweep.progress import Watch
 from denoiselab.sweep.signals import stop
-from denoiselab.sweep.status import statuses, troubles, unended_in
+from denoiselab.sweep.status import deletions, statuses, troubles, unended_in
 from denoiselab.sweep.survey import LOCK, Sighting, Survey, idle_launches, new_launch
 from denoiselab.sweep.wording import counted, duration
 from denoiselab.workspace import Record, Workspace, mirror
@@ -128,16 +128,22 @@ class _Launch:
         return free
 
     def _tidy(self, sightings: list[Sighting], ended: set[str]) -> None:
-        for seen in sightings:
-            if not seen.alive and not seen.job.order.retrain and ended.issuperset(seen.job.ids):
-                seen.job.remove()
+        """Removes the dead jobs whose trials have ended, or have been trained here with newer code."""
+        settled = set(map(_settings_of, self.pending & ended))
+        for job in (seen.job for seen in sightings if not seen.alive and not seen.job.order.retrain):
+            if all(trial in ended or _settings_of(trial) in settled for trial in job.ids):
+                job.remove()
         for folder in idle_launches(self.workspace):
             shutil.rmtree(folder, ignore_errors=True)
 
 
+def _settings_of(trial: str) -> str:
+    return trial.partition("-")[0]
+
+
 def _say_why_again(pending: list[Trial], ended: set[str]) -> None:
-    known = {trial.partition("-")[0] for trial in ended}
-    if again := sum(trial.id not in ended and trial.id.partition("-")[0] in known for trial in pending):
+    known = set(map(_settings_of, ended))
+    if again := sum(trial.id not in ended and _settings_of(trial.id) in known for trial in pending):
         print(
             f"{counted(again, 'trial')} will be trained again: the model's code, the data's content or"
             " the engine changed since these settings last ran."
@@ -186,7 +192,7 @@ def _sum_up(workspace: Workspace, plan: Plan, sightings: list[Sighting], before:
         lines.append("The same command finishes the rest.")
     elif not counts["finished"]:
         lines.append("No trial finished. Try a lower learning rate, or more epochs.")
-    for line in lines:
+    for line in lines + deletions(workspace, ids):
         print(line, file=sys.stderr)
     return ids <= ended and counts["finished"] > 0
 

@@ -1,11 +1,12 @@
 """Hands a launch's chains to Hydra's basic, joblib or submitit launcher: one Hydra job for each chain."""
 
 import copy
+import io
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stderr, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -35,8 +36,10 @@ def run_chains(config: DictConfig, hardware: Hardware, launch: Path, chains: int
     context = HydraContext(cast(Any, _FrozenLoader()), Callbacks(config))
     overrides = [[f"chain={chain}"] for chain in range(chains)]
     if hardware.kind == "slurm":
-        submitter = _Submitter(**config.hydra.launcher)
-        task = partial(_on_node, launch, hardware, config.hydra.launcher.signal_delay_s)
+        options = config.hydra.launcher
+        options.signal_delay_s = min(options.signal_delay_s, options.timeout_min * 60 // 4)
+        submitter = _Submitter(**options)
+        task = partial(_on_node, launch, hardware, options.signal_delay_s)
         submitter.setup(hydra_context=context, task_function=task, config=config)
         return submitter.submit(overrides, launch)
     task = partial(_in_process if hardware.kind == "local" else _in_pool, launch, hardware)
@@ -135,6 +138,8 @@ class _Submitter(SlurmLauncher):
         options["name"] = slurm.job_name(launch.name)
         options["additional_parameters"] = {"requeue": True} | options["additional_parameters"]
         options["gpus_per_node"] = options.get("gpus_per_node") or None  # Slurm refuses a count of 0
+        if "cpus_per_task" in options:  # the srun of Slurm 22.05 does not inherit it
+            options["srun_args"] = [f"--cpus-per-task={options['cpus_per_task']}"]
         del options["_target_"], options["submitit_folder"]
         executor = submitit.AutoExecutor(
             slurm.logs(launch), cluster="slurm", slurm_max_num_timeout=options.pop("max_num_timeout")
@@ -148,7 +153,8 @@ class _Submitter(SlurmLauncher):
             (chain, "hydra.sweep.dir", index, str(index), state) for index, chain in enumerate(overrides)
         ]
         try:
-            jobs = executor.map_array(self, *zip(*calls))
+            with redirect_stderr(io.StringIO()):  # submitit echoes the errors that it also raises
+                jobs = executor.map_array(self, *zip(*calls))
         except submitit.core.utils.FailedJobError as error:
             reason = " ".join(str(error).replace("sbatch: error:", "").split())
             raise UserError(f"Slurm refused the jobs: {reason}\nCheck the settings under cluster.") from None

@@ -90,7 +90,7 @@ class Watch:
 
     def _show(self) -> float:
         self._sightings = sightings = self._survey.look()
-        if stop.signal:
+        if stop.signal and any(seen.status == "running" and not seen.on_slurm for seen in sightings):
             self.say("Stopping when the epoch ends and is saved. Ctrl-C again stops at once.")
         share, text = self._describe(sightings)
         self._bar.update(self._task, completed=share, description=text, refresh=True)

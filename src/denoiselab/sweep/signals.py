@@ -14,7 +14,7 @@ class _Stop:
     def __init__(self) -> None:
         self.signal = 0  # the first one received
         self.notice: Path | None = None  # a file that passes the signal on to other processes
-        self._listening = False
+        self._listening = self._at_once = False
 
     @contextmanager
     def listening(self) -> Iterator[None]:
@@ -30,6 +30,15 @@ class _Stop:
             for number, handler in before.items():
                 signal.signal(number, handler)
 
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        """For work that has no epochs, and so nothing to save."""
+        self._at_once = True
+        try:
+            yield
+        finally:
+            self._at_once = False
+
     def install(self) -> None:
         for number in _signals():
             signal.signal(number, self._receive)
@@ -41,6 +50,9 @@ class _Stop:
         if self.notice:
             with suppress(OSError):
                 self.notice.touch()
+        if self._at_once:
+            self._at_once = False
+            raise Stopped
 
 
 def _signals() -> list[signal.Signals]:

@@ -43,5 +43,12 @@ def troubles(sightings: list[Sighting], trials: Collection[str]) -> list[str]:
             what = f"{counted(len(members), 'trial')} of {members[0].model} on {members[0].data}"
             lines.append(f"{what} failed: {seen.state.message}\n  Log: {seen.job.log}")
         elif members and seen.status == "interrupted" and slurm_logs.is_dir():
-            lines.append(f"Slurm jobs were cancelled, or ended before their trials.\n  Logs: {slurm_logs}")
+            lines.append(f"Some Slurm jobs were cancelled, refused or lost.\n  Logs: {slurm_logs}")
     return list(dict.fromkeys(lines))
+
+
+def deletions(workspace: Workspace, trials: set[str]) -> list[str]:
+    """A line on those of these trials that count as ended, but in no report."""
+    deleted = counted(count := len(trials & workspace.deleted()), "trial")
+    line = f"Reports leave out {deleted} whose run you deleted in MLflow. retrain=true trains a trial again."
+    return [line] if count else []

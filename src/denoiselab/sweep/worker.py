@@ -10,7 +10,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -81,7 +81,8 @@ def _train(workspace: Workspace, job: Job, device: str, share_cores: Callable[[]
         raise UserError("The data changed after this trial was queued. Run the command again.")
     for message in job.drop_damaged_checkpoints():
         print(message)
-    outcomes = train_cohort(trials, dataset, JobContext(device, workspace, job, trials[0], share_cores))
+    with stop.at_once() if trials[0].model.family == "svm" else nullcontext():
+        outcomes = train_cohort(trials, dataset, JobContext(device, workspace, job, trials[0], share_cores))
     provenance = cast(Provenance, job.order.provenance)
     for trial, outcome in zip(trials, outcomes, strict=True):
         workspace.save_trial(trial, outcome, dataset, provenance, replace=job.order.retrain)

@@ -1,0 +1,122 @@
+"""Whatever ends a launch, and whenever, the same command then gives what an unbroken one gives."""
+
+import os
+import random
+import time
+from functools import partial
+from signal import SIGINT, SIGKILL, SIGTERM
+
+import pytest
+from cluster.driver import STACK, TINY, Command, counts, logs, points, results, runs, signal_at
+
+# Two cohorts of two, the second of which starts from the first one's lower stages.
+GRID = ["train", "-m", *TINY, *STACK, "model.width=9", "model.global_epochs=2", "model.alpha=0.1,0.3"]
+GRID = [*(word for word in GRID if "depth" not in word), "model.depth=1,2", "cluster.checkpoint_seconds=0"]
+
+PHASES = {
+    "start-up": ("denoiselab.sweep.jobs:Job.update", 1),
+    "store creation": ("alembic.runtime.migration:HeadMaintainer.update_to_step", 3),
+    "pre-training": ("denoiselab.training.phases:Pretraining.training_step", 3),
+    "between stages": ("denoiselab.workspace.folders:Workspace.save_stage", 2),
+    "fine-tuning": ("denoiselab.training.phases:FineTuning.training_step", 12),
+    "checkpointing": ("torch.serialization:_save", 7),
+    "between trials": ("denoiselab.workspace.folders:Workspace.save_trial", 2),
+    "recording": ("mlflow.store.tracking.sqlalchemy_store:SqlAlchemyStore.log_batch", 2),
+}
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    Command(folder, *GRID).succeeds()
+    assert len(results(folder)) == 4
+    return folder
+
+
+def assert_as_if_unbroken(folder, unbroken):
+    assert results(folder) == results(unbroken)
+    assert runs(folder) == runs(unbroken)
+    assert [trial for trial, _ in runs(folder)] == sorted(results(folder))
+    assert "RUNNING" not in dict(runs(folder)).values()
+    assert points(folder) == points(unbroken)
+    assert len({point[:3] for point in points(folder)}) == len(points(folder))
+
+
+@pytest.mark.parametrize("number", [SIGKILL, SIGTERM, SIGINT], ids=lambda number: number.name)
+@pytest.mark.parametrize("phase", PHASES)
+def test_a_signalled_launch_run_again_equals_an_unbroken_one(tmp_path, unbroken, phase, number):
+    broken = Command(tmp_path, *GRID, prepare=partial(signal_at, *PHASES[phase], number)).wait()
+    assert "trapped" in broken.output
+    assert broken.code == (-SIGKILL if number == SIGKILL else 128 + number), broken.output
+    assert "Traceback" not in broken.output
+    if number != SIGKILL:
+        assert "RUNNING" not in dict(runs(tmp_path)).values()
+    Command(tmp_path, *GRID).succeeds()
+    assert_as_if_unbroken(tmp_path, unbroken)
+
+
+def test_a_signal_saves_the_epoch_although_no_checkpoint_is_due(tmp_path):
+    grid = ["train", *TINY, "model=dgsn", "model.width=9", "model.epochs=9", "model.init_scale=0.1"]
+    grid += ["model.batch_size=10", "model.lr=0.003", "tracking=none"]
+    trap = partial(signal_at, "denoiselab.training.phases:DGSNTraining.training_step", 4, SIGTERM)
+    Command(tmp_path / "a", *grid, prepare=trap).wait()
+    assert "train: saved after epoch 4" in logs(tmp_path / "a")
+    # Five epochs are left, so a sixth step would mean that work was repeated.
+    trap = partial(signal_at, "denoiselab.training.phases:DGSNTraining.training_step", 6, SIGKILL)
+    assert "trapped" not in Command(tmp_path / "a", *grid, prepare=trap).wait().output
+    Command(tmp_path / "b", *grid).wait()
+    assert results(tmp_path / "a") == results(tmp_path / "b") != {}
+
+
+def test_a_cohort_killed_after_stopping_early_trains_no_further(tmp_path):
+    grid = ["train", *TINY, "model=mlp", "model.width=9", "model.lr=0.3", "model.patience=1"]
+    grid += ["cluster.checkpoint_seconds=0", "tracking=none"]
+    Command(tmp_path / "a", *grid, prepare=partial(signal_at, PHASES["between trials"][0], 1, SIGKILL)).wait()
+    trap = partial(signal_at, PHASES["fine-tuning"][0], 1, SIGKILL)
+    assert "trapped" not in Command(tmp_path / "a", *grid, prepare=trap).wait().output
+    Command(tmp_path / "b", *grid).wait()
+    ((_, _, curves),) = results(tmp_path / "b").values()
+    assert max(epoch for _, epoch, _ in curves) < 100
+    assert results(tmp_path / "a") == results(tmp_path / "b")
+
+
+def test_svms_have_nothing_to_save_and_stop_at_once(tmp_path):
+    grid = ["train", "-m", *TINY, "model=svm-rbf", "model.C=1,10", "tracking=none"]
+    trap = partial(signal_at, "sklearn.svm:SVC.fit", 1, SIGTERM)
+    assert Command(tmp_path, *grid, prepare=trap).wait().code == 128 + SIGTERM
+    assert results(tmp_path) == {}
+    assert "2 trials: 2 finished" in Command(tmp_path, *grid).succeeds().output
+
+
+def test_a_truncated_checkpoint_is_named_and_its_phase_starts_again(tmp_path, unbroken):
+    Command(tmp_path, *GRID, prepare=partial(signal_at, *PHASES["fine-tuning"], SIGKILL)).wait()
+    (checkpoint,) = tmp_path.glob("runs/jobs/*/*/*/train.ckpt")
+    os.truncate(checkpoint, checkpoint.stat().st_size // 2)
+    assert "train.ckpt was truncated or damaged" in Command(tmp_path, *GRID).succeeds().output
+    assert_as_if_unbroken(tmp_path, unbroken)
+
+
+def test_an_interrupted_cohort_resumes_with_all_its_members_in_a_moved_workspace(tmp_path, unbroken):
+    Command(tmp_path / "a", *GRID, prepare=partial(signal_at, *PHASES["fine-tuning"], SIGKILL)).wait()
+    moved = (tmp_path / "a").rename(tmp_path / "b")
+    assert counts(Command(moved, "status").succeeds().output) == {"finished": 2, "interrupted": 2}
+    assert "RUNNING" not in dict(runs(moved)).values()
+    Command(moved, *(word.replace("0.1,0.3", "0.1") for word in GRID)).succeeds()
+    assert "train: 2 members, from its checkpoint" in logs(moved)
+    assert results(moved) == results(unbroken)
+
+
+@pytest.mark.skipif("DENOISELAB_RANDOM_KILLS" not in os.environ, reason="set DENOISELAB_RANDOM_KILLS=30")
+def test_kills_at_random_moments_change_nothing(tmp_path, unbroken):
+    start = time.monotonic()
+    Command(tmp_path / "timed", *GRID).succeeds()
+    lasts, chance, landed = time.monotonic() - start, random.Random(0), 0
+    for attempt in range(10**6):
+        folder = tmp_path / str(attempt)
+        command = Command(folder, *GRID)
+        time.sleep(chance.uniform(0, lasts))
+        landed += command.send(chance.choice([SIGKILL, SIGKILL, SIGTERM, SIGINT])).wait().code != 0
+        Command(folder, *GRID).succeeds()
+        assert_as_if_unbroken(folder, unbroken)
+        if landed == int(os.environ["DENOISELAB_RANDOM_KILLS"]):
+            break
