@@ -58,7 +58,7 @@ def publish(results: Results, out: Path, manifests: Sequence[Manifest]) -> None:
         _show(chapter, console)
     judgements = [j for editions in verdicts.judge(printed, ledger) for j in editions if j.exhibit]
     if judgements:
-        terminal.show(verdicts.sheet(judgements), console)
+        terminal.show(verdicts.sheet(judgements, brief=True), console)
     writing.write(everything, ledger, out)
     console.print(Text(f"\nReport: {out / 'index.html'}"), soft_wrap=True)
 

@@ -25,6 +25,7 @@ class Series(NamedTuple):
 
 class Panel(NamedTuple):
     title: str
+    data: str
     series: list[Series]
     published: list[Series]
 
@@ -51,6 +52,7 @@ class Tiles:
 
 Chart = Curves | Tiles
 
+_MOST_PANELS = 18
 _PICTURES = {
     "filters": "Filters",
     "pairs-positive": "Pairs with the most positive lateral weights, one pair a column",
@@ -65,15 +67,18 @@ def chart(exhibit: Exhibit, ledger: Ledger) -> Chart | None:
     if isinstance(view, Plot) and any(view.measures[0] in cell.values for cell in exhibit.cells):
         groups = _grouped(exhibit.cells, [view.panels, *exhibit.data_keys])
         panels = [_panel(title, cells, view) for title, cells in groups.items()]
-        return Curves(_caveats(exhibit), names.axis(view.x), view.measures, panels)
+        return Curves(
+            _caveats(exhibit, len(panels)), names.axis(view.x), view.measures, panels[:_MOST_PANELS]
+        )
     if isinstance(view, Gallery):
         tiles = [tile for cell in exhibit.cells for tile in _tiles(cell, view, len(exhibit.cells), ledger)]
-        return Tiles(_caveats(exhibit), tiles) if tiles else None
+        return Tiles(_caveats(exhibit, len(tiles)), tiles[:_MOST_PANELS]) if tiles else None
     return None
 
 
-def _caveats(exhibit: Exhibit) -> list[str]:
-    return [caveat for caveat in exhibit.edition.caveats if caveat != "rebuilt data"]  # panels say that
+def _caveats(exhibit: Exhibit, panels: int) -> list[str]:
+    caveats = [caveat for caveat in exhibit.edition.caveats if caveat != "rebuilt data"]  # panels say that
+    return caveats + [f"the first {_MOST_PANELS} of {panels} panels"] * (panels > _MOST_PANELS)
 
 
 def _grouped(cells: Iterable[Cell], keys: list[str]) -> dict[str, list[Cell]]:
@@ -100,7 +105,7 @@ def _panel(title: str, cells: list[Cell], view: Plot) -> Panel:
         dots = [Dot(row.width, row.value) for row in rows if row.network == facts["network"] and row.width]
         if dots and view.x == "model.width" and published.applies_to(facts):
             theirs.append(Series(line, view.measures[0], dots))
-    return Panel(_titled(title, cells[0]), ours, theirs)
+    return Panel(_titled(title, cells[0]), cells[0].facts["data"].partition("/")[0], ours, theirs)
 
 
 def _tiles(cell: Cell, view: Gallery, panels: int, ledger: Ledger) -> Iterable[Tile]:

@@ -46,6 +46,10 @@ class Claim(Declaration):
     contrasts: list[Contrast] = Field([])
     bounds: list[Bound] = Field([])
 
+    @property
+    def data(self) -> set[str]:
+        return {name for checks in (self.contrasts, self.bounds) for check in checks for name in check.data}
+
 
 class Paper(Declaration):
     name: str

@@ -22,6 +22,7 @@ class Comparison:
     claimed: tuple[float, float]  # the range that the claim puts the effect in
     effect: intervals.Estimate | None = None
     basis: str = "not launched"  # what the interval covers, or why there is none
+    one_seed: bool = False
     partial: bool = False  # on a part of the data that the claim is about
 
 
@@ -61,7 +62,9 @@ def _pairs(
 
 
 def _spelled_out(where: Where) -> Iterator[Where]:
-    options = [[[value] for value in rule] if isinstance(rule, list) else [rule] for rule in where.values()]
+    options: list[list[Any]] = [
+        [[value] for value in rule] if isinstance(rule, list) else [rule] for rule in where.values()
+    ]
     return (dict(zip(where, choice)) for choice in product(*options))
 
 
@@ -91,6 +94,7 @@ def _estimated(
     ):
         return replace(blank, basis=obstacle)
     pairs = [(first, second) for first, second in found if first and second]
+    blank = replace(blank, one_seed=all(cell.seeds == 1 for pair in pairs for cell in pair))
     if across:
         gaps = [
             (first.mean(blank.measure) or 0) - (second.mean(blank.measure) or 0) for first, second in pairs
@@ -146,7 +150,7 @@ def _bounded(blank: Comparison, check: Bound, seeds: list[dict[str, float]]) -> 
     effects = [m[check.measure] - (m[check.than] if isinstance(check.than, str) else 0) for m in seeds]
     if len(seeds) > 1:
         return replace(blank, effect=intervals.mean_of(effects), basis=f"mean over {len(seeds)} seeds")
-    effect, size = effects[0], seeds[0][precision]
+    blank, effect, size = replace(blank, one_seed=True), effects[0], seeds[0][precision]
     if check.share_of:
         return replace(blank, effect=intervals.Share(effect, size), basis=f"{size:,.0f} units, one seed")
     return replace(blank, effect=intervals.Mean(effect, size), basis="standard error over pairs, one seed")

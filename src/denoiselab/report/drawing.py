@@ -1,6 +1,7 @@
 """Charts as PNG and PDF. The only module that imports matplotlib."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Iterable, Sequence
 from itertools import cycle
@@ -16,7 +17,7 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLoca
 from PIL import Image
 
 from denoiselab.report import names
-from denoiselab.report.charts import Chart, Curves, Dot, Series, Tiles
+from denoiselab.report.charts import Chart, Curves, Dot, Panel, Series, Tiles
 
 _STYLE = {
     "text.parse_math": False,  # a user's $ is a dollar
@@ -30,6 +31,8 @@ _STYLE = {
     "legend.frameon": False,
     "lines.linewidth": 1.4,
     "lines.markersize": 4,
+    "figure.constrained_layout.w_pad": 0.08,
+    "figure.constrained_layout.h_pad": 0.06,
     "pdf.fonttype": 42,  # journals refuse Type 3
 }
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
@@ -40,6 +43,7 @@ _FALLEN: dict[str, dict[str, Any]] = {
     status: {"marker": marker, "color": "black", "markersize": 8, "linestyle": "none", "fillstyle": "none"}
     for status, marker in (("collapsed", "x"), ("diverged", "^"))
 }
+_BAR = {"marker": "|", "color": "#555555", "markersize": 9, "linestyle": "none"}
 _DPI = 160
 
 
@@ -49,7 +53,9 @@ def draw(chart: Chart, title: str) -> dict[str, bytes]:
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         figure = _curves(chart) if isinstance(chart, Curves) else _tiles(chart)
         caveats = f" ({', '.join(chart.caveats)})" if chart.caveats else ""
-        figure.suptitle(names.printable(title) + caveats, fontsize=10.5, fontweight="bold", wrap=True)
+        # matplotlib's own wrapping reads a dollar as maths, whatever text.parse_math says.
+        title = textwrap.fill(names.printable(title) + caveats, int(11 * figure.get_figwidth()))
+        figure.suptitle(title, fontsize=10.5, fontweight="bold")
         png, pdf = io.BytesIO(), io.BytesIO()
         figure.savefig(png, format="png", dpi=_DPI, metadata={"Software": None})
         figure.set_layout_engine("none")  # laid out once is enough
@@ -65,11 +71,12 @@ def _curves(chart: Curves) -> Figure:
     figure = Figure(figsize=({1: 5.6, 2: 8, 3: 9.6}[columns], 0.9 + 2.7 * rows), layout="constrained")
     places = (figure.add_subplot(rows, columns, place) for place in range(1, count + 1))
     styles = _styles(chart)
+    logarithmic = any(_reaches_chance(panel, chart.measures[0]) for panel in chart.panels)
     errors = len(chart.measures) > 1 and all(measure.endswith("_error") for measure in chart.measures)
     y_label = "error (%)" if errors else names.measure(chart.measures[0])
     for panel in chart.panels:
         shown = {panel.title + ": ours" * paired: panel.series}
-        shown |= {f"{panel.title.removesuffix(' (rebuilt)')}: published": panel.published} if paired else {}
+        shown |= {f"{panel.data}: published": panel.published} if paired else {}
         axes = [next(places) for _ in shown]
         if paired:
             axes[1].sharey(axes[0])
@@ -78,7 +85,7 @@ def _curves(chart: Curves) -> Figure:
             _plot(ax, series, styles)
         if axes[0].get_subplotspec().is_first_col():  # type: ignore[union-attr]
             axes[0].set_ylabel(y_label[0].upper() + y_label[1:])
-        _scale_y(axes[0], panel.series + panel.published)
+        _scale_y(axes[0], chart.measures[0], logarithmic)
     _legend(figure, chart, styles)
     return figure
 
@@ -89,8 +96,10 @@ Styles = dict[tuple[str, str], dict[str, Any]]
 def _styles(chart: Curves) -> Styles:
     """Lines differ in colour and measures in dashes; with one line, the measures get the colours too."""
     lines = list(dict.fromkeys(series.line for panel in chart.panels for series in panel.series))
+    modules = list(names.MODULES.values())  # they keep their colours from figure to figure
     styles = {}
-    for l_index, line in enumerate(lines):
+    for line in lines:
+        l_index = (modules if set(lines) <= set(modules) else lines).index(line)
         for m_index, (measure, dashes) in enumerate(zip(chart.measures, cycle(_DASHES))):
             index = l_index if len(lines) > 1 else m_index
             styles[line, measure] = {
@@ -114,11 +123,12 @@ def _plot(ax: Axes, series: Sequence[Series], styles: Styles) -> None:
             halves = np.array([dot.half_width or 0 for dot in one.dots])
             ax.vlines(xs, np.maximum(ys - halves, 0), ys + halves, color=style["color"], linewidth=0.8)
         for dot in _fallen(one.dots) if one.measure == series[0].measure else ():
+            mark = _FALLEN[dot.status] | {"color": style["color"]}
             if dot.y is None:  # never measured: on the upper edge
                 edge = ax.get_xaxis_transform()
-                ax.plot(position[dot.x], 1, transform=edge, clip_on=False, **_FALLEN[dot.status])
+                ax.plot(position[dot.x], 1, transform=edge, clip_on=False, **mark)
             else:
-                ax.plot(position[dot.x], dot.y, **_FALLEN[dot.status])
+                ax.plot(position[dot.x], dot.y, **mark)
 
 
 def _fallen(dots: Iterable[Dot]) -> list[Dot]:
@@ -132,12 +142,7 @@ def _scale_x(ax: Axes, values: list[Any]) -> dict[Any, float]:
         ax.set_xlim(-0.4, len(values) - 0.6)
         return {value: place for place, value in enumerate(values)}
     ticks = sorted(values)
-    if (
-        len(ticks) > 2
-        and ticks[0] > 0
-        and np.std(np.diff(np.log(ticks))) / np.ptp(np.log(ticks)) + 0.02
-        < (np.std(np.diff(ticks)) / np.ptp(ticks))
-    ):
+    if len(ticks) > 2 and ticks[0] > 0 and _unevenness(np.log(ticks)) + 0.02 < _unevenness(np.array(ticks)):
         ax.set_xscale("log")
     ax.update_datalim([(tick, 0) for tick in ticks], updatey=False)  # also those yet to run
     ax.xaxis.set_major_locator(FixedLocator(ticks, nbins=7))
@@ -146,12 +151,20 @@ def _scale_x(ax: Axes, values: list[Any]) -> dict[Any, float]:
     return {value: value for value in values}
 
 
-def _scale_y(ax: Axes, series: Sequence[Series]) -> None:
-    """A point at chance would flatten the rest, so such a panel is logarithmic above 1 %."""
-    first = [
-        dot.y for one in series if one.measure == series[0].measure for dot in one.dots if dot.y is not None
+def _unevenness(ticks: np.ndarray) -> float:
+    return float(np.std(np.diff(ticks)) / np.ptp(ticks))
+
+
+def _reaches_chance(panel: Panel, measure: str) -> bool:
+    """Such points would flatten the rest, so the figure is then logarithmic above 1 %."""
+    errors = [
+        dot.y for one in panel.series if one.measure == measure for dot in one.dots if dot.y is not None
     ]
-    if first and series[0].measure.endswith("_error") and max(first) > 6 * max(min(first), 1):
+    return measure.endswith("_error") and bool(errors) and max(errors) > 5 * max(min(errors), 1)
+
+
+def _scale_y(ax: Axes, measure: str, logarithmic: bool) -> None:
+    if logarithmic:
         ax.set_yscale("symlog", linthresh=1, linscale=0.25)
         ax.yaxis.set_major_locator(FixedLocator([0, 1, 2, 5, 10, 20, 50, 100]))
         ax.yaxis.set_minor_locator(NullLocator())
@@ -159,7 +172,7 @@ def _scale_y(ax: Axes, series: Sequence[Series]) -> None:
         ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     ax.autoscale_view()
-    if series[0].measure.endswith("_error") and ax.get_ylim()[0] < 0:
+    if measure.endswith("_error") and ax.get_ylim()[0] < 0:
         ax.set_ylim(bottom=0)
 
 
@@ -174,9 +187,10 @@ def _legend(figure: Figure, chart: Curves, styles: Styles) -> None:
         entries = [(line, styles[line, chart.measures[0]]) for line in lines]
         grey = {"color": "#555555", "marker": ""}
         entries += [(word, styles[lines[0], m] | grey) for m, word in words.items() if len(words) > 1]
-    fallen = {dot.status for panel in chart.panels for one in panel.series for dot in _fallen(one.dots)}
-    entries += [(status, style) for status, style in _FALLEN.items() if status in fallen]
-    per_row = max(1, int(figure.get_figwidth() / (0.65 + 0.07 * max(len(label) for label, _ in entries))))
+    dots = [dot for panel in chart.panels for one in panel.series for dot in one.dots]
+    entries += [("95 % interval", _BAR)] * any(dot.half_width for dot in dots)
+    entries += [(status, style) for status, style in _FALLEN.items() if any(d.status == status for d in dots)]
+    per_row = max(1, int(figure.get_figwidth() / (0.5 + 0.06 * max(len(label) for label, _ in entries))))
     columns = ceil(len(entries) / ceil(len(entries) / per_row))
     handles = [Line2D([], [], **style) for _, style in entries]
     legend = figure.legend(handles, ["."] * len(entries), loc="outside lower center", ncols=columns)
@@ -191,7 +205,7 @@ def _tiles(chart: Tiles) -> Figure:
     columns = 1 if stacked else 2 if len(images) in (2, 4) or min(shapes) < 0.3 else 3
     width = {1: 6.0, 2: 4.2, 3: 3.1}[columns]
     rows = [slice(start, start + columns) for start in range(0, len(images), columns)]
-    heights = [min(max(shapes[row]) * width, 5 if len(images) > 1 else 3) for row in rows]
+    heights = [min(max(shapes[row]) * width, 2.4 if chart.tiles[0].caption else 6) for row in rows]
     captions = sum(max(len(tile.caption.splitlines()) for tile in chart.tiles[row]) for row in rows)
     size = (width * columns + 0.2, 0.5 + sum(heights) + 0.35 * len(rows) + 0.17 * captions)
     figure = Figure(figsize=size, layout="constrained")

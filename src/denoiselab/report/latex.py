@@ -2,8 +2,9 @@
 
 import unicodedata
 
-from denoiselab.report.sheets import Entry, Sheet
+from denoiselab.report.sheets import Entry, Line, Sheet
 
+_LINES_A_PAGE = 40
 _SYMBOLS = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -36,33 +37,51 @@ def _character(character: str) -> str:
         return "{}"
     if character in _SYMBOLS or character.isascii():
         return _SYMBOLS.get(character, character)
-    letter, *accents = unicodedata.normalize("NFD", character)
+    letter, *accents = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
     return f"\\texttt{{U+{ord(character):04X}}}"  # pdflatex stops at a character that it has no font for
 
 
 def render(sheet: Sheet, label: str) -> str:
-    rows = [" & ".join(map(escape, sheet.header)) + r" \\", r"\midrule"]
-    for number, line in enumerate(sheet.lines):
-        if number and not line.minor and sheet.lines[number - 1].minor:
+    """A float cannot break across pages, so a long table continues in further ones."""
+    parts: list[list[Line]] = [[]]
+    for line in sheet.lines:
+        if len(parts[-1]) >= _LINES_A_PAGE and not line.minor:
+            parts.append([])
+        parts[-1].append(line)
+    title = escape(sheet.title)
+    captions = [rf"\caption{{{title}. {escape(sheet.caption)}.}}\label{{tab:{label}}}"]
+    captions += [rf"\caption{{{title}, continued.}}"] * (len(parts) - 1)
+    notes = rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {escape(' '.join(sheet.footnotes))}}}"
+    text = [r"% Needs \usepackage{booktabs}."]
+    for lines, caption in zip(parts, captions):
+        text += [
+            r"\begin{table}",
+            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+            caption,
+            r"\smallskip",
+        ]
+        text += [*_tabular(sheet, lines), notes, r"\end{table}"]
+    return "\n".join(text) + "\n"
+
+
+def _tabular(sheet: Sheet, lines: list[Line]) -> list[str]:
+    columns = "l" * sheet.labels + "r" * (len(sheet.header) - sheet.labels)
+    rows = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", " & ".join(map(_head, sheet.header)) + r" \\"]
+    rows.append(r"\midrule")
+    for number, line in enumerate(lines):
+        if number and not line.minor and lines[number - 1].minor:
             rows.append(r"\addlinespace")
         texts = [_entry(entry, line.minor, c >= sheet.labels) for c, entry in enumerate(line.entries)]
         rows.append(r"\quad " * line.minor + " & ".join(texts) + r" \\")
-    columns = "l" * sheet.labels + "r" * (len(sheet.header) - sheet.labels)
-    lines = [
-        r"% Needs \usepackage{booktabs}.",
-        r"\begin{table}",
-        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{escape(sheet.title)}. {escape(sheet.caption)}.}}",
-        rf"\label{{tab:{label}}}",
-        rf"\begin{{tabular}}{{{columns}}}",
-        *(r"\toprule", *rows, r"\bottomrule"),
-        r"\end{tabular}",
-        rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {escape(' '.join(sheet.footnotes))}}}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
+    return [*rows, r"\bottomrule", r"\end{tabular}"]
+
+
+def _head(head: Entry) -> str:
+    """One of several parts, such as `dGSN-3, width 1000`, is stacked to keep the table narrow."""
+    parts = _entry(head, minor=False, figure=False).split(", ")
+    return parts[0] if len(parts) == 1 else r"\shortstack[r]{" + r"\\".join(parts) + "}"
 
 
 def _entry(entry: Entry, minor: bool, figure: bool) -> str:

@@ -68,11 +68,11 @@ class Edition:
     @property
     def caveats(self) -> list[str]:
         """How these runs differ from the sweep as the paper ran it."""
-        reduced = self.latest.scale == "reduced"
-        changed = self.changes and self.latest.name != "train"
+        launch = self.latest
+        changed = self.changes or (launch.scale == "custom" and launch.launch != launch.name)
         flags = {
-            "reduced size": reduced,
-            "changed settings": changed,
+            "reduced size": launch.scale == "reduced",
+            "changed settings": changed and launch.name != "train",
             "rebuilt data": self.source == "rebuilt",
         }
         return [caveat for caveat, applies in flags.items() if applies]
@@ -137,7 +137,10 @@ def _settings(manifest: Manifest, source: str | None) -> list[Setting]:
         copy = namesakes[key, trial.data, trial.seed]
         data = trial.data if copy == 1 else f"{trial.data} ({copy})"
         if (key := key + data) not in settings:
-            facts = {key: tuple(value) if isinstance(value, list) else value for key, value in facts.items()}
+            facts = {
+                key: str(value) if isinstance(value, list | tuple | dict) else value
+                for key, value in facts.items()
+            }
             facts |= {"data": data, "model": trial.model, "network": names.network(trial.model, facts)}
             settings[key] = Setting(facts, [], manifest.command)
         settings[key].trials.append(trial)

@@ -16,7 +16,7 @@ def escape(text: str) -> str:
 
 def render(sheet: Sheet) -> str:
     rules = [":--" if column < sheet.labels else "--:" for column in range(len(sheet.header))]
-    rows = [list(map(escape, sheet.header)), rules]
+    rows = [[_entry(head, minor=False) for head in sheet.header], rules]
     for line in sheet.lines:
         texts = [_entry(entry, line.minor) for entry in line.entries]
         rows.append(["&emsp;" * line.minor + texts[0], *texts[1:]])

@@ -1,5 +1,6 @@
 """The words that the papers use for models, settings and measures, and the order they come in."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -16,9 +17,9 @@ _MODELS = {
     "dgsn": "dGSN",
     "dgsn-plus": "dGSN-plus",
 }
-_MODULES = {"rbm": "RBM", "srbm": "SRBM", "da": "DA", "da-settling": "DA-settling", "daic": "DA-IC"}
+MODULES = {"rbm": "RBM", "srbm": "SRBM", "da": "DA", "da-settling": "DA-settling", "daic": "DA-IC"}
 _USUAL_MODULE = {"mlp": "da", "dbn": "rbm", "saa": "da", "sda": "da", "sdaic": "daic"}
-_NETWORKS = [*_MODELS.values(), *_MODULES.values()]
+_NETWORKS = [*_MODELS.values(), *MODULES.values()]
 _DATA = ["digits", "mnist", "mnist-basic", *REBUILDABLE]
 
 # The settings that a network's name spells out.
@@ -61,7 +62,7 @@ _MEASURES = {
 def network(model: str, settings: Mapping[str, Any]) -> str:
     """A model as a paper's column heads it: SDAIC-3, SDA-6 global, DA-IC, or SDA-3 (MyModule)."""
     module, variant = settings.get("model.module"), settings.get("model.variant")
-    module_name = _MODULES.get(str(module), str(module).rpartition(".")[2])
+    module_name = MODULES.get(str(module), str(module).rpartition(".")[2])
     if model == "probe":
         return module_name
     name, depth = _MODELS.get(model, model), settings.get("model.depth")
@@ -133,8 +134,9 @@ def _rank(key: str, setting: Any) -> tuple[int, float, str]:
     if key == "data":
         return 2, _DATA.index(setting) if setting in _DATA else len(_DATA) + (setting == POOLED), setting
     name = _MODELS.get(setting, setting) if key == "model" else setting
+    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(9), setting)  # SDA-2 before SDA-10
     known = [index for index, start in enumerate(_NETWORKS) if name.startswith(start)]
-    return 2, known[-1] if known and key in ("model", "network") else len(_NETWORKS), setting
+    return 2, known[-1] if known and key in ("model", "network") else len(_NETWORKS), padded
 
 
 def printable(text: str) -> str:

@@ -42,19 +42,19 @@ class Line:
 class Sheet:
     title: str
     caption: str
-    header: list[str]
+    header: list[Entry]
     lines: list[Line]
     notes: list[str] = field(default_factory=list)
     labels: int = 1  # the leading columns that hold words
 
     def __post_init__(self) -> None:
         self.title, self.caption = names.printable(self.title), names.printable(self.caption)
-        self.header = [names.printable(head) for head in self.header]
         self.notes = [names.printable(note) for note in self.notes if note]
 
     @property
     def legend(self) -> dict[str, str]:
-        used = {mark for line in self.lines for entry in line.entries for mark in entry.marks}
+        entries = [*self.header, *(entry for line in self.lines for entry in line.entries)]
+        used = {mark for entry in entries for mark in entry.marks}
         return {mark: meaning for mark, meaning in MARKS.items() if mark in used}
 
     @property
@@ -65,7 +65,7 @@ class Sheet:
 
 def caption(exhibit: Exhibit) -> str:
     edition = exhibit.edition
-    changes = f" ({' '.join(edition.changes)})" if "changed settings" in edition.caveats else ""
+    changes = f" ({' '.join(edition.changes)})" if edition.changes else ""
     caveats = [caveat + changes * (caveat == "changed settings") for caveat in edition.caveats]
     return "; ".join([edition.latest.title, *caveats])
 
@@ -87,7 +87,8 @@ def sheet(exhibit: Exhibit, brief: bool = False) -> Sheet:
         lines += _row(dict(row), [found.get(head) for head in heads], exhibit, brief)
     if isinstance(exhibit.view, Table) and exhibit.view.quote:
         lines += _quoted(exhibit, [dict(head)["data"] for head in heads])
-    header = ["", *(names.label(dict(head)) for head in heads)]
+    rebuilt = {_part(cell, columns) for cell in exhibit.cells if _is_rebuilt(cell) and "data" in columns}
+    header = [Entry(""), *(Entry(names.label(dict(head)), "r" * (head in rebuilt)) for head in heads)]
     return Sheet(exhibit.title, caption(exhibit), header, lines, _notes(exhibit, lines))
 
 
@@ -96,9 +97,14 @@ def _axes(exhibit: Exhibit) -> tuple[list[str], list[str]]:
     if isinstance(view, Table):
         return sorted([*view.rows, *extra], key=lambda key: key != "data"), view.columns
     assert isinstance(view, Plot)
-    if len({_part(cell, view.lines) for cell in exhibit.cells}) > 1:
-        return [view.panels, *extra, view.x], view.lines
-    return [view.x], [view.panels, *extra]
+    panels = [view.panels, *extra]
+    if len({_part(cell, view.lines) for cell in exhibit.cells}) == 1:
+        return [view.x], panels
+    curves = {_part(cell, [*panels, *view.lines]) for cell in exhibit.cells}
+    xs = {cell.place[view.x] for cell in exhibit.cells}
+    if len(curves) <= 6 and len(curves) * len(xs) == len(exhibit.cells):  # few, and at the same points
+        return [view.x], [*panels, *view.lines]
+    return [*panels, view.x], view.lines
 
 
 def _part(cell: Cell, keys: Sequence[str]) -> tuple[tuple[str, Any], ...]:
@@ -118,7 +124,7 @@ def _row(place: dict[str, Any], cells: list[Cell | None], exhibit: Exhibit, brie
             yield Line([Entry(label), *map(Entry, texts)], minor=True)
 
     several = isinstance(view, Table) and len(view.measures) > 1
-    entries = [_entry(cell, measure, rebuilt="data" not in place) for cell in cells]
+    entries = [_entry(cell, measure) for cell in cells]
     if several:
         for entry, cell in zip(entries, cells):
             entry.text = names.counted(cell.seeds, "seed") if cell and _stands(cell) else entry.text
@@ -129,11 +135,17 @@ def _row(place: dict[str, Any], cells: list[Cell | None], exhibit: Exhibit, brie
     yield Line([Entry(label, rebuilt), *entries])
     for name in view.measures if several else ():
         yield from minor(names.measure(name), lambda cell, name=name: _figure(cell, name))  # type: ignore[misc]
-    if not several and not (brief and isinstance(view, Plot)):
-        yield from minor("95 % interval", lambda cell: _interval(cell, measure))
-        if any(cell.seeds > 1 for cell in exhibit.cells):
-            yield from minor("sd (seeds)", lambda cell: _spread(cell, measure))
+    if not several:
+        if not (brief and isinstance(view, Plot)):
+            yield from minor("95 % interval", lambda cell: _interval(cell, measure))
+        seeds = {cell.seeds for cell in present} - {0, 1}
+        label = f"sd of {min(seeds)} seeds" if len(seeds) == 1 else "sd of seeds"
+        yield from minor(label, lambda cell: _spread(cell, measure))
+        yield from minor("seeds", lambda cell: str(cell.seeds)) if len(seeds) > 1 else ()
     yield from minor("published", lambda cell: _paper(cell.paper))
+    yield from minor(
+        "published ±", lambda cell: f"±{cell.paper.spread}" if cell.paper and cell.paper.spread else ""
+    )
 
 
 def _stands(cell: Cell) -> bool:
@@ -144,19 +156,18 @@ def _is_rebuilt(cell: Cell) -> bool:
     return cell.facts.get("data.source") == "rebuilt"
 
 
-def _entry(cell: Cell | None, measure: str, rebuilt: bool) -> Entry:
+def _entry(cell: Cell | None, measure: str) -> Entry:
     if cell is None:
         return Entry("–")
     if not _stands(cell):
         return Entry(cell.status, cell=cell)
     applies = {
-        "r": rebuilt and _is_rebuilt(cell),
         "s": any(key in cell.facts for key in ROW_LIMITS),
         "e": bool(cell.edges),
         "d": bool(cell.counts["diverged"] or cell.counts["collapsed"]),
         "m": bool(unended(cell.counts)),
     }
-    return Entry(_figure(cell, measure) or "–", "".join(mark for mark in MARKS if applies[mark]), cell=cell)
+    return Entry(_figure(cell, measure) or "–", "".join(mark for mark in applies if applies[mark]), cell=cell)
 
 
 def _figure(cell: Cell, measure: str) -> str:
@@ -171,14 +182,11 @@ def _interval(cell: Cell, measure: str) -> str:
 
 def _spread(cell: Cell, measure: str) -> str:
     spread = cell.spread(measure)
-    text = "–" if spread is None else names.number(spread, measure)
-    return f"{text} ({cell.seeds})" if _figure(cell, measure) else ""
+    return names.number(spread, measure) if spread is not None and _stands(cell) else ""
 
 
 def _paper(paper: published.Published | None) -> str:
-    if paper is None:
-        return ""
-    return names.number(paper.value, paper.measure) + (f"±{paper.spread:.2f}" if paper.spread else "")
+    return names.number(paper.value, paper.measure) if paper else ""
 
 
 def _quoted(exhibit: Exhibit, sets: list[str]) -> Iterator[Line]:
@@ -199,10 +207,10 @@ def _notes(exhibit: Exhibit, lines: list[Line]) -> list[str]:
         method.append(
             f"{measure[0].upper()}{measure[1:]} of the setting with the lowest {_criterion(exhibit)}."
         )
-        method += ["One seed."] * all(cell.seeds <= 1 for cell in exhibit.cells)
+        if 1 in (seeds := {cell.seeds for cell in exhibit.cells}):
+            method.append("One seed." if max(seeds) == 1 else "Cells with no sd have one seed.")
     method += ["Bold: the lowest in its row."] * any(e.bold for line in lines for e in line.entries)
     method += ["The interval is for the draw of test rows."] * ("95 % interval" in minor)
-    method += ["sd is the standard deviation over seeds."] * ("sd (seeds)" in minor)
     papers = [cell.paper for cell in exhibit.cells if cell.paper]
     if papers:
         citations = "; ".join(dict.fromkeys(paper.citation for paper in papers))
@@ -210,7 +218,7 @@ def _notes(exhibit: Exhibit, lines: list[Line]) -> list[str]:
         method += ["The paper does not define its ±."] * any(paper.spread for paper in papers)
     for note in dict.fromkeys(paper.note for paper in papers if paper.note):
         sets = dict.fromkeys(paper.data for paper in papers if paper.note == note)
-        method.append(f"On {' and '.join(sets)}: {note[0].lower()}{note[1:]}")
+        method.append(f"On {' and '.join(sets)}: {note}.")
     return [" ".join(method), *remarks(exhibit)]
 
 
@@ -228,10 +236,11 @@ def _listing(exhibit: Exhibit, limit: int) -> Sheet:
         for cell in group[:each]:
             first = cell is group[0]
             labels = [Entry(cell.place["data"], "r" * _is_rebuilt(cell)), Entry(cell.place["network"])]
-            test = _entry(cell, "test_error", rebuilt=False)
+            test = _entry(cell, "test_error")
             if not _stands(cell) and cell.counts[cell.status] < cell.counts.total():
                 test.text = f"{cell.counts[cell.status]} of {cell.counts.total()} {cell.status}"
             figures = [Entry(_figure(cell, "valid_error")), test, Entry(_spread(cell, "test_error"))]
+            figures.append(Entry(str(cell.counts.total())))
             lines.append(
                 Line([*(labels if first else [Entry("")] * 2), Entry(cell.place["setting"]), *figures])
             )
@@ -240,5 +249,5 @@ def _listing(exhibit: Exhibit, limit: int) -> Sheet:
         notes.append(
             f"The best {len(lines)} of {len(exhibit.cells):,} settings; {exhibit.name}.csv has them all."
         )
-    header = ["data", "model", "setting", "valid", "test", "sd (seeds)"]
+    header = list(map(Entry, ["data", "model", "setting", "valid", "test", "sd", "seeds"]))
     return Sheet(exhibit.title, caption(exhibit), header, lines, notes, labels=3)

@@ -1,15 +1,13 @@
 """Sheets in the terminal. Everything is passed as `Text`, so nothing in it is read as markup."""
 
-from collections.abc import Iterator
+from math import ceil
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from denoiselab.report.sheets import Line, Sheet
-
-_GAP = 2
+from denoiselab.report.sheets import Entry, Line, Sheet
 
 
 def show(sheet: Sheet, console: Console) -> None:
@@ -17,17 +15,22 @@ def show(sheet: Sheet, console: Console) -> None:
     console.print(Text(sheet.title, "bold"))
     if sheet.caption:
         console.print(Text(sheet.caption, "italic"))
-    rows = [_texts(line, sheet) for line in sheet.lines]
-    for columns in _blocks(sheet, rows, console.width):
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, _GAP - 1, 0, 0))
-        for column in columns:
-            words = column < sheet.labels
-            table.add_column(
-                Text(sheet.header[column]),
-                justify="left" if words else "right",
-                overflow="fold",
-                no_wrap=not words,
-            )
+    heads = [_text(head, words=True) for head in sheet.header]
+    rows = [_texts(line, sheet.labels) for line in sheet.lines]
+    widths = [max(text.cell_len for text in column) for column in zip(heads, *rows)]
+    if sum(widths) + 2 * len(widths) > console.width:  # let the heads wrap
+        words = [max(head.split(" "), key=len, default=head) for head in heads]
+        widths = [max(text.cell_len for text in column) for column in zip(words, *rows)]
+    labels, figures = range(sheet.labels), range(sheet.labels, len(heads))
+    room = console.width - min(sum(widths[column] + 1 for column in labels) - 1, console.width // 2)
+    for block in _blocks(figures, widths, room):
+        columns = [*labels, *block]
+        roomy = not block or sum(widths[column] + 2 for column in columns) - 2 <= console.width
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, roomy, 0, 0))
+        for column in labels:
+            table.add_column(heads[column], overflow="fold")
+        for column in block:
+            table.add_column(heads[column], justify="right", width=widths[column])
         for row in rows:
             table.add_row(*(row[column] for column in columns))
         console.print(table)
@@ -35,29 +38,25 @@ def show(sheet: Sheet, console: Console) -> None:
         console.print(Text(note, "dim"))
 
 
-def _texts(line: Line, sheet: Sheet) -> list[Text]:
-    texts = []
-    for column, entry in enumerate(line.entries):
-        text = Text(entry.text, "dim" if line.minor else "bold" if entry.bold else "")
-        marks = Text(entry.marks, "yellow")
-        if column < sheet.labels:
-            parts = ["  " * line.minor, text, " " * bool(marks), marks]
-        else:  # marks go in front, which keeps the digits aligned
-            parts = [marks, " " * bool(marks), text]
-        texts.append(Text.assemble(*parts))
+def _texts(line: Line, labels: int) -> list[Text]:
+    texts = [_text(entry, column < labels, line.minor) for column, entry in enumerate(line.entries)]
+    texts[0].pad_left(2 * line.minor)
     return texts
 
 
-def _blocks(sheet: Sheet, rows: list[list[Text]], width: int) -> Iterator[list[int]]:
-    """Columns that do not fit go into another block below, each with the labels."""
-    widths = [max([len(head), *(row[i].cell_len for row in rows)]) for i, head in enumerate(sheet.header)]
-    labels = list(range(sheet.labels))
-    figures = list(range(sheet.labels, len(widths)))
-    room = width - min(sum(widths[: sheet.labels]), width // 2)
-    for count in range(1, len(figures) + 1):
-        size = -(-len(figures) // count)
-        blocks = [figures[start : start + size] for start in range(0, len(figures), size)]
-        if size == 1 or all(sum(widths[column] + _GAP for column in block) <= room for block in blocks):
-            yield from (labels + block for block in blocks)
-            return
-    yield labels
+def _text(entry: Entry, words: bool, minor: bool = False) -> Text:
+    """Marks go in front of a figure, which keeps the digits aligned."""
+    text = Text(entry.text, "dim" if minor else "bold" if entry.bold else "")
+    parts = [text, Text(" " * bool(entry.marks)), Text(entry.marks, "yellow")]
+    return Text.assemble(*(parts if words else reversed(parts)))
+
+
+def _blocks(columns: range, widths: list[int], room: int) -> list[range]:
+    """The fewest blocks of equally many columns that each fit beside the labels."""
+    blocks = [columns]
+    for count in range(1, len(columns) + 1):
+        size = ceil(len(columns) / count)
+        blocks = [columns[start : start + size] for start in range(0, len(columns), size)]
+        if all(sum(widths[column] + 1 for column in block) <= room for block in blocks):
+            break
+    return blocks

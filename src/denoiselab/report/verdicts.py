@@ -13,6 +13,7 @@ from denoiselab.report.editions import Chapter
 from denoiselab.report.intervals import LEVEL
 from denoiselab.report.ledger import Ledger
 from denoiselab.report.sheets import Entry, Line, Sheet
+from denoiselab.settings.data import REBUILDABLE
 
 HOLDS, FAILS, UNDECIDED, NOT_RUN = VERDICTS = ("holds", "does not hold", "undecided", "not run")
 
@@ -53,14 +54,21 @@ class Judgement:
 
     @property
     def caveats(self) -> list[str]:
-        return self.exhibit.edition.caveats if self.exhibit and self.verdict != NOT_RUN else []
+        if self.exhibit is None or self.verdict == NOT_RUN:
+            return []
+        edition = self.exhibit.edition
+        caveats = [*edition.caveats, *["changed settings"] * (edition.latest.scale == "custom")]
+        caveats += ["one seed"] * any(comparison.one_seed for comparison in self.comparisons)
+        rebuildable = not self.claim.data.isdisjoint(REBUILDABLE)
+        return [caveat for caveat in dict.fromkeys(caveats) if caveat != "rebuilt data" or rebuildable]
 
     @property
     def score(self) -> str:
-        """Such as `5 for, 2 undecided`."""
+        """Such as `7 comparisons: 5 for, 2 undecided`."""
         words = dict(zip(VERDICTS, ("for", "against", UNDECIDED, NOT_RUN)))
         verdicts = self.verdicts
-        return ", ".join(f"{verdicts.count(v)} {word}" for v, word in words.items() if v in verdicts)
+        counts = ", ".join(f"{verdicts.count(v)} {word}" for v, word in words.items() if v in verdicts)
+        return f"{names.counted(len(verdicts), 'comparison')}: {counts}"
 
     @property
     def weakest(self) -> Comparison | None:
@@ -112,21 +120,27 @@ def claimed(comparison: Comparison) -> str:
     return f"below {most:g}" if least == -inf else f"above {least:g}" if most == inf else f"within ±{most:g}"
 
 
-def sheet(judgements: Sequence[Judgement]) -> Sheet:
+def sheet(judgements: Sequence[Judgement], brief: bool = False) -> Sheet:
+    """A brief one, for the terminal, has the evidence under each claim instead of beside it."""
     lines = []
     for judgement in judgements:
-        lines.append(Line([Entry(judgement.verdict, bold=True), Entry(judgement.claim.says)]))
+        entries, evidence = [Entry(judgement.verdict, bold=True), Entry(judgement.claim.says)], ["", ""]
         if weakest := judgement.weakest:
-            caveats = f" ({', '.join(judgement.caveats)})" if judgement.caveats else ""
-            details = [
-                f"Comparisons: {judgement.score}{caveats}.",
-                f"Weakest: {weakest.label}: {effect(weakest)}, claimed {claimed(weakest)}.",
+            evidence = [
+                judgement.score + f" ({', '.join(judgement.caveats)})" * bool(judgement.caveats),
+                f"{weakest.label}: {effect(weakest)}, claimed {claimed(weakest)}",
             ]
-            lines += [Line([Entry(""), Entry(detail)], minor=True) for detail in details]
-    note = "Effects come with 95 % intervals; those on errors are in percentage points."
+        lines.append(Line(entries if brief else [*entries, *map(Entry, evidence)]))
+        if brief and weakest:
+            lines.append(Line([Entry(""), Entry("{}. Weakest: {}.".format(*evidence))], minor=True))
+    header = ["verdict", "claim", *([] if brief else ["evidence", "weakest comparison"])]
+    note = (
+        "Effects come with 95 % intervals; those on errors are in percentage points. A comparison counts"
+        " against a claim only after allowing for the claim's number of comparisons."
+    )
     if any("reduced size" in judgement.caveats for judgement in judgements):
         note += " A verdict at reduced size is about these small runs and does not settle the paper's claim."
-    return Sheet("The papers' claims", "", ["verdict", "claim"], lines, [note], labels=2)
+    return Sheet("The papers' claims", "", list(map(Entry, header)), lines, [note], labels=len(header))
 
 
 def rows(judgements: Sequence[Judgement]) -> Iterator[dict[str, Any]]:

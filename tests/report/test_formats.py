@@ -1,0 +1,229 @@
+import os
+import re
+import shutil
+import subprocess
+import threading
+from functools import partial
+from html.parser import HTMLParser
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from markdown_it import MarkdownIt
+from report.made import Made, files_of, read_csv
+
+from denoiselab.commands.report import publish
+from denoiselab.errors import UserError
+from denoiselab.report import drawing, latex
+from denoiselab.report.declarations import check
+
+NAMES = [
+    "=1+1",
+    "<b>",
+    "50%_a",
+    "[red]x[/blue]",
+    r"$\nonsense$",
+    "a|b",
+    "_a_ *b*",
+    "{{7*7}}",
+    "é 数 &amp; ~^#",
+]
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"needs {program} on the PATH")
+
+
+class Parsed(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.texts, self.tags = [], []
+        self.feed(html)
+
+    def handle_data(self, data):
+        self.texts.append(data.strip())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+
+def odd_names():
+    made = Made()
+    trials = [made.trial(name, name, source="file", kind=kind) for name in NAMES for kind in NAMES[3:5]]
+    view = {"title": " ".join(NAMES), "note": " ".join(NAMES)}
+    made.launch(trials, title="<b>", tables={"t": view}, figures={"f": view | {"x": "model.kind"}})
+    return made.results
+
+
+@pytest.fixture(scope="module")
+def odd_report(tmp_path_factory):
+    out = tmp_path_factory.mktemp("odd")
+    publish(odd_names(), out, [])
+    return out
+
+
+def test_a_users_text_stays_text_in_the_page(odd_report):
+    page = Parsed((odd_report / "index.html").read_text("utf-8"))
+    assert set(NAMES) <= set(page.texts)
+
+
+def test_a_users_text_stays_text_in_markdown(odd_report):
+    html = (
+        MarkdownIt("commonmark").enable("table").render((odd_report / "tables/mine/t.md").read_text("utf-8"))
+    )
+    assert {*NAMES, " ".join(NAMES)} <= set(Parsed(html).texts)
+
+
+def test_a_users_text_is_no_formula_in_a_spreadsheet(odd_report):
+    found = {row["data"] for row in read_csv(odd_report / "tables/mine/t.csv")}
+    assert found == {"'=1+1", *NAMES[1:]}
+
+
+def test_a_users_text_is_no_markup_in_the_terminal(odd_report, capsys):
+    results = odd_names()
+    results.manifests[0].title = "wipe\x1b[2J"
+    publish(results, shutil.copytree(odd_report, odd_report.with_name("terminal")), results.manifests)
+    out = capsys.readouterr().out
+    assert all(f"\n{name} " in out for name in NAMES)
+    assert "\x1b" not in out
+
+
+@needs("pdftotext")
+def test_a_users_text_is_no_maths_in_a_figure(odd_report):
+    text = subprocess.check_output(["pdftotext", odd_report / "figures/mine/f.pdf", "-"], text=True)
+    assert text.count(r"$\nonsense$") > 2
+    assert text.count("_a_ *b*") == 3  # the title, a panel and the legend
+
+
+@pytest.mark.parametrize(
+    ("text", "escaped"),
+    [
+        ("50%_a", r"50\%\_a"),
+        (r"\input{x}", r"\textbackslash{}input\{x\}"),
+        ("a---b", "a-{}-{}-b"),
+        ("ö", r"\"{o}"),
+    ],
+)
+def test_latex_escapes_what_it_would_interpret(text, escaped):
+    assert latex.escape(text) == escaped
+
+
+@needs("pdflatex")
+def test_the_latex_compiles_with_booktabs_alone(golden_report, odd_report, tmp_path):
+    tables = [path.read_text("ascii") for out in (golden_report, odd_report) for path in out.rglob("*.tex")]
+    head = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (tmp_path / "all.tex").write_text("\n".join([head, *tables, r"\end{document}"]))
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "all.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert len(tables) > 4
+    assert done.returncode == 0, done.stdout[-1500:]
+
+
+def test_the_page_refers_to_nothing_outside_itself_and_all_its_links_lead_somewhere(golden_report):
+    html = (golden_report / "index.html").read_text("utf-8")
+    attributes = [attributes for _, attributes in Parsed(html).tags]
+    ids = [a["id"] for a in attributes if "id" in a]
+    targets = [a[key] for a in attributes for key in ("href", "src", "popovertarget") if key in a]
+    assert len(ids) == len(set(ids))
+    assert {target.removeprefix("#") for target in targets if not target.startswith("data:")} <= set(ids)
+    assert not re.search(r"url\(|@import|<script", html)
+
+
+# A frame of the same origin can look into the page, which runs no script of its own.
+INSPECTOR = """<link rel="icon" href="data:,"><iframe src="index.html" onload="
+  const page = this.contentDocument, images = [...page.images];
+  page.querySelector('.sheet button').click();
+  document.body.textContent = [
+    'pictures=' + images.length, 'broken=' + images.filter(image => !image.naturalWidth).length,
+    'requests=' + this.contentWindow.performance.getEntriesByType('resource').length,
+    page.querySelector(':popover-open').textContent].join(' ')"></iframe>"""
+
+
+@needs("chromium")
+def test_in_a_browser_the_pictures_load_and_a_cell_opens_its_trials(golden_report, tmp_path):
+    shutil.copy(golden_report / "index.html", tmp_path)
+    (tmp_path / "inspector.html").write_text(INSPECTOR)
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+    flags += ["--disable-background-networking", "--disable-component-update"]
+    flags += [
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        f"--user-data-dir={tmp_path}/profile",
+    ]
+    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)  # it refuses root otherwise
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        command = ["chromium", *flags, "--dump-dom", f"http://127.0.0.1:{server.server_port}/inspector.html"]
+        try:
+            dom = subprocess.run(command, capture_output=True, text=True, timeout=180).stdout
+        finally:
+            server.shutdown()
+    assert "pictures=2 broken=0 requests=0" in dom
+    assert "model.depth=1" in dom
+
+
+@pytest.mark.parametrize("width", [60, 80, 100])
+def test_a_wide_table_fits_the_terminal_with_every_figure_whole(made, tmp_path, capsys, monkeypatch, width):
+    monkeypatch.setenv("COLUMNS", str(width))
+    trials = [
+        made.trial("sda", "mnist-rot-back-image", depth=depth, test=40 + depth) for depth in range(1, 13)
+    ]
+    made.launch(trials, tables={"wide": {}})
+    publish(made.results, tmp_path, made.results.manifests)
+    table = capsys.readouterr().out.partition("Report:")[0]
+    assert max(map(len, table.splitlines())) <= width
+    assert re.findall(r"(\d\d)\.00", table) == [str(error) for error in range(41, 53)]
+
+
+def test_a_half_finished_sweep_names_the_commands_for_the_rest(made, tmp_path, capsys):
+    trials = [made.trial("sda", "mnist-rot"), made.trial("dbn", "mnist-rot", status="missing")]
+    made.launch(trials, "daic-table1", filters=["data=mnist-rot"])
+    publish(made.results, tmp_path, made.results.manifests)
+    page = Parsed((tmp_path / "index.html").read_text("utf-8")).texts
+    assert {"missing", "denoiselab sweep daic-table1 data=mnist-rot", "denoiselab sweep daic-table1"} <= set(
+        page
+    )
+    assert "To train the rest: denoiselab sweep daic-table1 data=mnist-rot" in capsys.readouterr().out
+
+
+def test_only_a_changed_figure_is_drawn_again(made, tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(drawing, "draw", lambda _, title: drawn.append(title) or {"png": b"1", "pdf": b"2"})
+    made.launch([made.trial(width=1), made.trial(width=2)])
+    for error in (5, 5, 6):
+        made.trial(width=2, test=error)
+        publish(made.results, tmp_path, [])
+    assert drawn == ["Error against model.width"] * 2
+
+
+def test_a_report_removes_its_stale_files_and_none_of_the_users(made, tmp_path):
+    made.launch([made.trial()], tables={"old": {}})
+    publish(made.results, tmp_path, [])
+    (tmp_path / "tables/mine/notes.md").write_text("mine")
+    made.launch([made.trial()], tables={"new": {}})
+    publish(made.results, tmp_path, [])
+    assert set(files_of(tmp_path / "tables/mine")) == {"new.md", "new.csv", "new.tex", "notes.md"}
+
+
+def test_a_report_does_not_overwrite_another_page(made, tmp_path):
+    (tmp_path / "index.html").write_text("my site")
+    with pytest.raises(UserError, match="--out"):
+        publish(made.results, tmp_path, [])
+    assert (tmp_path / "index.html").read_text() == "my site"
+
+
+@pytest.mark.parametrize(
+    ("tables", "figures", "cause"),
+    [
+        ({"t": {"select": "test_error"}}, {}, "tables.t.select: settings are chosen on a validation measure"),
+        ({"t": {"colums": "model"}}, {}, "tables.t.colums is unknown"),
+        ({"t": {"rows": "width"}}, {}, "width is not data, model, network or a dotted setting"),
+        ({"t": {"published": "nobody"}}, {}, "zoehrer2014, table 1"),
+        ({"../t": {}}, {}, "names files"),
+        ({"t": {}}, {"t": {"x": "model.lr"}}, "no other table or figure"),
+        ({}, {"f": {}}, "figures.f.x: Field required"),
+    ],
+)
+def test_a_wrong_declaration_is_named(tables, figures, cause):
+    with pytest.raises(UserError, match=cause):
+        check(tables, figures)
