@@ -66,6 +66,19 @@ def parser() -> argparse.ArgumentParser:
     data = command("data", "list the data sets, or fetch and verify some")
     data.add_argument("names", nargs="*", metavar="NAME")
     data.add_argument("--source", choices=["original", "rebuilt"], default="original")
+
+    predict = command("predict", "write a trained trial's labels and class scores for the rows of a file")
+    predict.add_argument("trial", metavar="TRIAL", help="an id, its start, or `best` by validation error")
+    predict.add_argument("file", metavar="FILE", type=Path, help="its columns are matched by name")
+    predict.add_argument("--out", type=Path, help="FILE.csv or FILE.parquet; default: CSV on standard output")
+    predict.add_argument("--codes", action="store_true", help="write a stack's top hidden layer instead")
+    predict.add_argument("-cd", "--config-dir", type=Path, help="the folder with the trial's own classes")
+    layout = predict.add_argument_group("if FILE was not saved as the training file was")
+    layout.add_argument("--separator", help="comma, semicolon, tab or one character")
+    layout.add_argument("--decimal", help="point or comma")
+    layout.add_argument("--encoding", help="such as utf-8, cp1252 or utf-16")
+    layout.add_argument("--skip-rows", type=int, metavar="N", help="rows above the header")
+    layout.add_argument("--header", choices=["true", "false"], help="whether FILE has one")
     return main
 
 

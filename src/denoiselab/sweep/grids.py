@@ -19,12 +19,13 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel, Field
 
-from denoiselab.data import checksum
+from denoiselab.data import checksum, describe
 from denoiselab.errors import UserError
 from denoiselab.settings.checks import explained
 from denoiselab.settings.compose import Composer
 from denoiselab.settings.data import DataSettings, parse_data
 from denoiselab.settings.model import parse_model
+from denoiselab.settings.suited import MOST_SVM_ROWS, is_auto, suit
 from denoiselab.settings.trial import Precision, Trial
 
 MOST_TRIALS = 100_000
@@ -134,11 +135,20 @@ class Expander:
         return {key: value for key, value in plain.items() if key in OF_A_TRIAL or "${" not in str(value)}
 
     def _parse_data(self, raw: str) -> tuple[DataSettings, str]:
+        settings = json.loads(raw)
+        if settings.get("train_rows") == "auto":  # as many as an SVM can take
+            whole = self._data(json.dumps(settings | {"train_rows": None}))
+            if describe(whole[0]).train_rows <= MOST_SVM_ROWS:
+                return whole
+            settings["train_rows"] = MOST_SVM_ROWS
         with explained("data"):
-            data = parse_data(json.loads(raw))
+            data = parse_data(settings)
         return data, checksum(data)
 
     def _trial(self, config: dict[str, Any]) -> Trial:
+        if any(map(is_auto, config["model"].values())):
+            shape = describe(self._data(json.dumps(config["data"]))[0])
+            config["model"] = suit(config["model"], shape.train_rows, shape.features, shape.classes)
         with explained("model"):
             model = parse_model(config["model"])
         with explained():

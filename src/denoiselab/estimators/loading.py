@@ -1,0 +1,83 @@
+"""A trained trial as a fitted scikit-learn estimator."""
+
+from inspect import signature
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar, overload
+
+import numpy as np
+
+from denoiselab.data import Scaling
+from denoiselab.estimators.scikit import (
+    Applied,
+    Classifying,
+    CodeTransformer,
+    DGSNClassifier,
+    StackClassifier,
+    Training,
+)
+from denoiselab.estimators.trials import SavedTrial, open_trial
+from denoiselab.workspace import Workspace
+
+T = TypeVar("T", bound=Training)
+
+
+class FrozenClassifier(Classifying):
+    """A trained SVM or probe. It predicts, and no estimator here trains another."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        raise TypeError("A loaded SVM or probe cannot be fitted again: train one with `denoiselab train`.")
+
+
+@overload
+def load_trial(
+    trial: str = ..., workspace: Path | str | None = ..., *, codes: Literal[False] = ...
+) -> Classifying: ...
+@overload
+def load_trial(
+    trial: str = ..., workspace: Path | str | None = ..., *, codes: Literal[True]
+) -> CodeTransformer: ...
+def load_trial(trial: str = "best", workspace: Path | str | None = None, *, codes: bool = False) -> Applied:
+    """A classifier or, with `codes`, a `CodeTransformer`. It takes rows as the trial's own data had them.
+
+    `trial` is as for `denoiselab predict`. The workspace defaults to $DENOISELAB_HOME, or else ./runs.
+    """
+    saved = open_trial(Workspace.open(workspace), trial, codes)
+    estimator: Applied
+    if codes:
+        estimator = _with_settings(CodeTransformer, saved)
+    else:
+        kind = {"dgsn": DGSNClassifier, "stack": StackClassifier}.get(saved.predictor.settings.family)
+        estimator = _with_settings(kind, saved) if kind else FrozenClassifier()
+        estimator.classes_ = _typed(saved.recipe.classes)
+    schema = saved.recipe.data_schema
+    estimator.predictor_, estimator.n_features_in_ = saved.predictor, schema["features"]
+    estimator.scaling_ = Scaling.from_json(schema["scaling"]) if "scaling" in schema else None
+    if schema.get("feature_names") and schema.get("layout", {}).get("header") is not False:
+        estimator.feature_names_in_ = np.array(schema["feature_names"], object)
+    return estimator
+
+
+def _with_settings(kind: type[T], saved: SavedTrial) -> T:
+    """Its parameters are the trial's, so that a clone trains alike."""
+    settings = saved.predictor.settings
+    others = {key: value for key, value in settings if key not in ("name", "family")}
+    named = {key: others.pop(key) for key in signature(kind).parameters if key in others}
+    named |= {"settings": others, "image": saved.recipe.image_shape is not None}
+    estimator = kind(**named | {"precision": saved.predictor.precision, "random_state": saved.record.seed})
+    estimator.settings_, estimator.best_epoch_ = settings.effective(), saved.record.best_epoch
+    return estimator
+
+
+def _typed(classes: list[str]) -> np.ndarray:
+    """A trial keeps its labels as text. They come back as what pandas would have read."""
+    if set(classes) == {"False", "True"}:
+        return np.array(classes) == "True"
+    for number in (np.int64, np.float64):
+        try:
+            typed = np.array(classes).astype(number)
+        except (ValueError, OverflowError):
+            continue
+        return (
+            typed if len(np.unique(typed)) == len(typed) and np.isfinite(typed).all() else np.array(classes)
+        )
+    return np.array(classes)

@@ -1,0 +1,281 @@
+"""The scikit-learn interface. A fitted estimator holds plain arrays, so it pickles and predicts anywhere."""
+
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import train_test_split
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from denoiselab.data import Scaling, Split
+from denoiselab.errors import UserError
+from denoiselab.estimators.predictor import Predictor
+from denoiselab.settings.suited import suited_settings
+from denoiselab.settings.trial import Precision
+
+WATCHED_ROWS = 5000  # of the training rows, at most, choose the epoch when none are held out
+Seed = int | np.random.RandomState | None
+_FLOATS = [np.float64, np.float32]
+
+
+class Applied(BaseEstimator):
+    """What it takes to apply a model, whether `fit` made it or it was loaded."""
+
+    predictor_: Predictor
+    scaling_: Scaling | None  # None: a trial on one of the papers' sets, whose pixels lie in [0, 1] already
+
+    def _scaled(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self, "predictor_")
+        x = validate_data(self, X, reset=False, dtype=_FLOATS)
+        if self.scaling_:
+            return self.scaling_.apply(x)
+        if x.min() < 0 or x.max() > 1:
+            raise ValueError(
+                f"X has values from {x.min():g} to {x.max():g}, but the model knows pixels in [0, 1]."
+                " Divide them by the value of white."
+            )
+        return x.astype(np.float32)
+
+
+class Classifying(ClassifierMixin, Applied):
+    classes_: np.ndarray
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        x = self._scaled(X)
+        return self.classes_[self.predictor_.scores(x).argmax(1)]
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """A stack's softmax. Other models' scores are only scaled to sum to 1, and are not calibrated."""
+        x = self._scaled(X)
+        return self.predictor_.shares(self.predictor_.scores(x))
+
+
+class Training(Applied):
+    """The parameters that are not named here are settings of the model, as under `model.`."""
+
+    model_name: ClassVar[str]  # in conf/model/
+    not_of_the_model = ("settings", "validation_fraction", "image", "precision", "device", "random_state")
+
+    settings: Mapping[str, Any] | None
+    image: bool
+    precision: str
+    device: str
+    random_state: Seed
+
+    def _begin(self) -> int:
+        """Forget the last fit, so that a failed one leaves no model behind. Returns the seed."""
+        vars(self).pop("predictor_", None)
+        if self.precision not in get_args(Precision):
+            raise ValueError(f"precision={self.precision!r} is none of {', '.join(get_args(Precision))}.")
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(self.device)):
+            raise ValueError(f"device={self.device!r} is none of auto, cpu, cuda and cuda:N.")
+        generator = check_random_state(self.random_state)
+        if isinstance(self.random_state, int | np.integer):
+            return int(self.random_state)
+        return int(generator.randint(2**31))
+
+    def _train(self, train: Split, valid: Split | None, classes: int, seed: int) -> Predictor:
+        from denoiselab.estimators.fitting import fit  # a process that only predicts needs no Lightning
+
+        given = {key: value for key, value in self.get_params().items() if key not in self.not_of_the_model}
+        if twice := sorted(given.keys() & (self.settings or {}).keys()):
+            raise ValueError(f"{twice[0]} is a parameter of {type(self).__name__}: take it out of settings.")
+        given |= self.settings or {}
+        given = {
+            key: value.item() if isinstance(value, np.generic) else value for key, value in given.items()
+        }
+        with _as_value_error():
+            settings = suited_settings(self.model_name, *train.x.shape, classes, **given)
+            predictor, history = fit(settings, train, valid, classes, seed, self.precision, str(self.device))
+        if history.diverged_in or not all(np.isfinite(array).all() for array in predictor.weights.values()):
+            rate = {"train": "lr", "global": "global_lr"}.get(history.diverged_in or "train", "pretrain_lr")
+            raise ValueError(f"Training diverged: the loss stopped being finite. Lower {rate}.")
+        self.settings_ = settings.effective()
+        self.best_epoch_ = history.best_epoch
+        self.curves_: dict[str, dict[int, float]] = {}
+        for point in history.curves:
+            self.curves_.setdefault(point.curve, {})[point.epoch] = point.value
+        return predictor
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "predictor_")
+
+
+class NetworkClassifier(Classifying, Training):
+    validation_fraction: float | None
+    cure: ClassVar[str]  # for a collapse
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        seed = self._begin()
+        x, labels = validate_data(self, X, y, dtype=_FLOATS)
+        check_classification_targets(labels)
+        self.classes_, y = np.unique(labels, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("y has only one class, and a classifier needs at least two.")
+        train, valid = self._split(y, seed)
+        self.scaling_ = Scaling.fit(x[train], shared=self.image)
+        x, y = self.scaling_.apply(x), y.astype(np.int64)
+        self.predictor_ = self._train(
+            Split(x[train], y[train]), Split(x[valid], y[valid]), len(self.classes_), seed
+        )
+        self._warn_of_collapse(x, y)
+        return self
+
+    def _split(self, y: np.ndarray, seed: int) -> tuple[np.ndarray | slice, np.ndarray]:
+        """The rows to train on, and those that choose the epoch."""
+        if self.validation_fraction is None:
+            return slice(None), np.random.default_rng(seed).permutation(len(y))[:WATCHED_ROWS]
+        if not isinstance(self.validation_fraction, float) or not 0 < self.validation_fraction < 1:
+            raise ValueError(f"validation_fraction={self.validation_fraction!r} is not between 0 and 1.")
+        train, valid = train_test_split(
+            np.arange(len(y)), test_size=self.validation_fraction, stratify=y, random_state=seed
+        )
+        return train, valid
+
+    def _warn_of_collapse(self, x: np.ndarray, y: np.ndarray) -> None:
+        """A class that is much rarer than the others may rightly never be predicted."""
+        predicted = np.bincount(self.predictor_.scores(x).argmax(1), minlength=len(self.classes_))
+        lost = (predicted == 0) & (np.bincount(y) >= len(y) / len(self.classes_) / 2)
+        if predicted.max() == len(y):
+            what = f"collapsed: it gives every training row the class {self.classes_[predicted.argmax()]}"
+        elif lost.any():
+            what = f"never predicts the class {self.classes_[lost.argmax()]}, even on its training rows"
+        else:
+            return
+        warnings.warn(f"{type(self).__name__} {what}. {self.cure}", ConvergenceWarning, stacklevel=3)
+
+
+class DGSNClassifier(NetworkClassifier):
+    """Zöhrer and Pernkopf's discriminative generative stochastic network.
+
+    Parameters are the model's settings. "auto" suits one to the data's size, and "auto*2" doubles that.
+    `settings` takes any other, such as {"lambda_end": 0.1}. docs/python.md describes the rest.
+    """
+
+    model_name = "dgsn"
+    cure = "Try more epochs, or half the init_scale or lr."
+
+    def __init__(
+        self,
+        width: int | str = "auto",
+        depth: int = 3,
+        *,
+        sigma: float | str = "auto",
+        visible: str = "clamped",
+        init_scale: float | str = "auto",
+        lr: float | str = "auto",
+        epochs: int | str = "auto",
+        batch_size: int | str = "auto",
+        settings: Mapping[str, Any] | None = None,
+        validation_fraction: float | None = None,
+        image: bool = False,
+        precision: str = "fp32",
+        device: str = "cpu",
+        random_state: Seed = None,
+    ) -> None:
+        self.width, self.depth, self.sigma, self.visible = width, depth, sigma, visible
+        self.init_scale, self.lr, self.epochs, self.batch_size = init_scale, lr, epochs, batch_size
+        self.settings, self.validation_fraction, self.image = settings, validation_fraction, image
+        self.precision, self.device, self.random_state = precision, device, random_state
+
+
+class StackClassifier(NetworkClassifier):
+    """Greedy modules, pre-trained one by one and fine-tuned under a softmax: SDA, SDAIC or DBN.
+
+    `module` is "da", "daic", "rbm" or the dotted name of your own. The rest is as for `DGSNClassifier`.
+    """
+
+    model_name = "sda"
+    cure = "Try more epochs or fewer layers, or lower lr if lr × batch_size is above 1."
+
+    def __init__(
+        self,
+        module: str = "daic",
+        width: int | str = "auto",
+        depth: int = 2,
+        *,
+        alpha: float = 0.1,
+        pretrain_lr: float | str = "auto",
+        pretrain_epochs: int | str = "auto",
+        lr: float | str = "auto",
+        epochs: int | str = "auto",
+        batch_size: int | str = "auto",
+        settings: Mapping[str, Any] | None = None,
+        validation_fraction: float | None = None,
+        image: bool = False,
+        precision: str = "fp32",
+        device: str = "cpu",
+        random_state: Seed = None,
+    ) -> None:
+        self.module, self.width, self.depth, self.alpha = module, width, depth, alpha
+        self.pretrain_lr, self.pretrain_epochs = pretrain_lr, pretrain_epochs
+        self.lr, self.epochs, self.batch_size = lr, epochs, batch_size
+        self.settings, self.validation_fraction, self.image = settings, validation_fraction, image
+        self.precision, self.device, self.random_state = precision, device, random_state
+
+
+class CodeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Training):
+    """The codes of `depth` greedy modules, learnt without labels. Parameters are `StackClassifier`'s."""
+
+    model_name = "sda"
+
+    def __init__(
+        self,
+        module: str = "daic",
+        width: int | str = "auto",
+        depth: int = 1,
+        *,
+        alpha: float = 0.1,
+        pretrain_lr: float | str = "auto",
+        pretrain_epochs: int | str = "auto*3",
+        batch_size: int | str = "auto",
+        settings: Mapping[str, Any] | None = None,
+        image: bool = False,
+        precision: str = "fp32",
+        device: str = "cpu",
+        random_state: Seed = None,
+    ) -> None:
+        self.module, self.width, self.depth, self.alpha = module, width, depth, alpha
+        self.pretrain_lr, self.pretrain_epochs, self.batch_size = pretrain_lr, pretrain_epochs, batch_size
+        self.settings, self.image = settings, image
+        self.precision, self.device, self.random_state = precision, device, random_state
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        seed = self._begin()
+        x = validate_data(self, X, dtype=_FLOATS)
+        self.scaling_ = Scaling.fit(x, shared=self.image)
+        x = self.scaling_.apply(x)
+        self.predictor_ = self._train(Split(x, np.zeros(len(x), np.int64)), None, 1, seed)
+        if np.ptp(x, axis=0).any() and np.ptp(self.predictor_.codes(x[:WATCHED_ROWS]), axis=0).max() < 1e-6:
+            message = "CodeTransformer collapsed: every row has the same code. Lower pretrain_lr."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        x = self._scaled(X)
+        return self.predictor_.codes(x)
+
+    @property
+    def _n_features_out(self) -> int:
+        return dict(self.predictor_.settings)["width"]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64" if self.precision == "fp64" else "float32"]
+        return tags
+
+
+@contextmanager
+def _as_value_error() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise ValueError(re.sub(r"model=\w+ has", "There is", str(error)).replace("model.", "")) from None

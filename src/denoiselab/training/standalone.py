@@ -1,0 +1,44 @@
+"""Models for the Lightning modules, made without a sweep."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+from denoiselab.errors import UserError
+from denoiselab.settings.compose import model_settings
+from denoiselab.settings.suited import suited_settings
+from denoiselab.settings.trial import Precision
+from denoiselab.training.build import classifier, members_of
+
+
+def build_model(
+    name: str,
+    features: int,
+    classes: int,
+    *,
+    rows: int | None = None,
+    seed: int | Sequence[int] = 0,
+    precision: Precision = "fp32",
+    **settings: Any,
+) -> Any:
+    """An untrained `DGSN`, `Stack` or `Probe`: `model=NAME` of the command line, with `settings` replaced.
+
+    Given the number of training `rows`, the other settings suit the data's size; else they are the papers'.
+    Lists of floats or seeds make a cohort, with a member for each combination, the seed varying fastest.
+    """
+    axes = [value if isinstance(value, list) else [value] for value in settings.values()]
+    seeds = list(seed) if isinstance(seed, Sequence) else [seed]
+    try:
+        points = [dict(zip(settings, values)) for values in product(*axes)]
+        if rows is None:
+            each = [model_settings(name, **point) for point in points]
+        else:
+            each = [suited_settings(name, rows, features, classes, **point) for point in points]
+        if not each or not seeds or any(other.shape() != each[0].shape() for other in each):
+            raise UserError("A cohort needs members, and they can differ only in floats and in their seeds.")
+        if each[0].family == "svm":
+            raise UserError("An SVM is no network, and has no Lightning module.")
+        members = members_of([one for one in each for _ in seeds], seeds * len(each), precision=precision)
+        return classifier(each[0], members, features, classes)
+    except UserError as error:
+        raise ValueError(str(error)) from None
