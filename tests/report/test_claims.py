@@ -17,6 +17,10 @@ def test_an_errors_interval_is_the_one_that_the_benchmark_prints(error, printed)
     assert round(intervals.error_half_width(error, 50_000), 2) == printed
 
 
+def test_no_mistake_on_a_few_rows_is_no_certainty():
+    assert intervals.error_half_width(0, 27) == pytest.approx(100 * 1.96**2 / (27 + 1.96**2), abs=1e-3)
+
+
 def test_with_one_seed_a_difference_has_the_paired_t_interval():
     first, second = np.random.default_rng(0).random((2, 1, 300)) < 0.8
     expected = stats.ttest_rel(100.0 * ~first[0], 100.0 * ~second[0]).confidence_interval()
@@ -117,6 +121,12 @@ def test_two_folds_cannot_confirm_a_claim_about_five(made):
     )
     judgement = made.judgement("dbn-6-equals-sda-6")
     assert (judgement.verdict, judgement.verdicts) == ("undecided", ["holds", "holds"])
+
+
+def test_a_rival_that_saw_fewer_training_rows_is_named(made):
+    svm = made.trial("svm-rbf", "mnist-rot", settings={"data.train_rows": 3000})
+    made.launch([svm, made.trial("sdaic", "mnist-rot")], "daic-table1")
+    assert "one trained on only 3,000 rows" in made.judgement("sdaic-is-best").comparisons[0].basis
 
 
 def test_correlations_are_compared_over_the_widths_that_were_run(made):

@@ -123,6 +123,8 @@ def _paired(blank: Comparison, first: Cell, second: Cell, ledger: Ledger) -> Com
     seeds = "one seed" if len(ours) == len(theirs) == 1 else f"{len(ours)} and {len(theirs)} seeds"
     basis = [f"{ours.shape[1]:,} test rows", seeds]
     basis += [f"one {cell.status}" for cell in (first, second) if cell.status != "finished"]
+    if len(sizes := {cell.facts.get("data.train_rows") for cell in (first, second)}) > 1:
+        basis.append(f"one trained on only {min(filter(None, sizes)):,} rows")
     partial = 0 < len(first.folds) < FOLDS
     basis += [f"only {len(first.folds)} of {FOLDS} folds"] * partial
     effect = intervals.paired_difference(ours, theirs)

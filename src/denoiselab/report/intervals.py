@@ -54,8 +54,13 @@ class Share:
 
 
 def error_half_width(error: float, rows: int) -> float:
-    """The 95 % interval of one test error, as the benchmark's tables print it."""
-    return 1.96 * sqrt(max(error * (100 - error), 0) / rows)
+    """The 95 % interval of one test error, as the benchmark's tables print it.
+
+    That formula shrinks to nothing as mistakes get rare, so below ten of them Wilson's farther end is used.
+    """
+    if min(error, 100 - error) * rows >= 10 * 100:
+        return 1.96 * sqrt(error * (100 - error) / rows)
+    return max(abs(100 * end - error) for end in Share(error / 100, rows).interval())
 
 
 def mean_of(values: Sequence[float]) -> Mean:

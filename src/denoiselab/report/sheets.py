@@ -102,7 +102,8 @@ def _axes(exhibit: Exhibit) -> tuple[list[str], list[str]]:
         return [view.x], panels
     curves = {_part(cell, [*panels, *view.lines]) for cell in exhibit.cells}
     xs = {cell.place[view.x] for cell in exhibit.cells}
-    if len(curves) <= 6 and len(curves) * len(xs) == len(exhibit.cells):  # few, and at the same points
+    aligned = len(curves) * len(xs) == len(exhibit.cells)
+    if aligned and len(curves) <= 6 and view.lines != ["network"]:  # networks head columns, as in tables
         return [view.x], [*panels, *view.lines]
     return [*panels, view.x], view.lines
 
