@@ -86,7 +86,7 @@ def test_every_number_that_has_an_effect_is_in_the_id(model):
     numbers = {key: value for key, value in base.settings.items() if type(value) in (int, float)}
     for key, value in numbers.items():
         assert (
-            trial(f"model={model}", f"{key}={value + 1 if type(value) is int else value / 2 + 0.01}").id
+            trial(f"model={model}", f"{key}={value + 1 if type(value) is int else value / 2 + 0.003}").id
             != base.id
         )
     assert len(numbers) >= 4

@@ -47,10 +47,9 @@ class Composer:
     def parse(self, override: str) -> Override:
         try:
             return OverridesParser.create(self.loader).parse_overrides([override])[0]
-        except HydraException as error:
-            cause = str(error).splitlines()[0]
+        except HydraException:
             raise UserError(
-                f"Cannot read the override {override!r}: {cause}.\n"
+                f"Cannot read the override {override!r}.\n"
                 "Write KEY=VALUE, and quote a value with unusual characters twice: \"KEY='VALUE'\"."
             ) from None
 

@@ -1,5 +1,6 @@
-"""What trials will cost, from their settings alone: memory, arithmetic and disk."""
+"""What trials will cost, from their settings alone: memory, arithmetic, disk and time."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,6 +12,7 @@ from denoiselab.settings.trial import Trial
 
 MEGABYTE = 2**20
 SCORING_ROWS = 500
+START_UP, SAVING = 8.0, 0.15  # seconds: of a launch, and to save and record a trial
 
 
 @dataclass(frozen=True)
@@ -150,4 +152,32 @@ def disk(trials: Sequence[Trial]) -> int:
 
 
 def seconds(cohorts: Sequence[Sequence[Trial]], device: str) -> float:
-    return work([trial for cohort in cohorts for trial in cohort]) / 150e9
+    """For one worker that has the whole device, if no trial stops early."""
+    from denoiselab.sweep.pace import pace_of  # it imports torch
+
+    total, counted = START_UP, set[str]()
+    for cohort in cohorts:
+        first: Any = cohort[0]
+        shape, pace = shape_of(first), pace_of(first, device)
+        rows = shape.train_rows + shape.valid_rows + shape.test_rows
+        if first.model.family == "svm":
+            kernels = len({str(trial.model.effective() | {"C": 0}) for trial in cohort})
+            fits = len(cohort) * (1 + first.model.refit) * shape.train_rows**2
+            total += svm_work(first) / pace.scoring + 5e-9 * kernels * shape.train_rows * rows + 3e-8 * fits
+            continue
+        batch = min(first.model.batch_size, shape.train_rows)
+        for phase in zip(*map(loads, cohort)):
+            members = len({load.key for load in phase} - counted)
+            counted |= {load.key for load in phase}
+            load = phase[0]
+            step = members * (
+                2 * batch * load.products / pace.products
+                + load.weights * (pace.weight + load.layers * pace.weight_use)
+                + batch * load.units * pace.unit
+            )
+            steps = load.epochs * math.ceil(shape.train_rows / batch)
+            validated = load.epochs * shape.valid_rows / getattr(first.model, "validate_every", 1)
+            total += steps * (step + bool(members) * (2 + load.layers) * pace.layer)
+            total += 2 * members * load.forward * (validated / pace.products + rows / pace.scoring)
+        total += len(cohort) * SAVING
+    return total

@@ -80,6 +80,9 @@ def plan_grid(composer: Composer, overrides: Overrides, command: str) -> Plan:
 def plan_sweep(composer: Composer, sweeps: Sequence[SweepFile], overrides: Overrides, command: str) -> Plan:
     """`model=` and `data=` keep the matching grids; any other override replaces that setting."""
     expander = Expander(composer, overrides.launch)
+    for sweep in sweeps:
+        if sweep.fixed.get("data") == "file" and "data" in overrides.axes:  # it is a sweep for any data set
+            sweep.fixed["data"] = overrides.axes["data"]
     parts = [(sweep, _grids_of(expander, sweep)) for sweep in sweeps]
     for change in sweeps[0].changes:
         matched = [grid for sweep, grids in parts for grid in grids if _matches(change, sweep, grid)]

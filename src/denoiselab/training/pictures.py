@@ -51,12 +51,12 @@ def _as_grey(filters: Tensor) -> Tensor:
 
 
 def _tile(images: Tensor, shape: tuple[int, int], columns: int = COLUMNS) -> np.ndarray:
-    """Rows of values in [0, 1], as a grid of images with white lines between them."""
+    """Rows of values in [0, 1], as a grid of images with light grey lines between them."""
     grey = (255 * images.nan_to_num().clamp(0, 1)).round().byte().cpu().numpy().reshape(-1, *shape)
     zoom, line = -(-SIDE // max(shape)), 2
     grey = grey.repeat(zoom, 1).repeat(zoom, 2)
     columns = min(columns, len(grey))
-    grey = np.pad(grey, [(0, -len(grey) % columns), (0, line), (0, line)], constant_values=255)
+    grey = np.pad(grey, [(0, -len(grey) % columns), (0, line), (0, line)], constant_values=190)
     _, height, width = grey.shape
     return (
         grey.reshape(-1, columns, height, width).swapaxes(1, 2).reshape(-1, columns * width)[:-line, :-line]

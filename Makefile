@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+SWEEP ?= quick
+BIN := $(VENV)/bin
+
+.PHONY: sweep test lint report ui bench install
+
+sweep: install
+	@$(BIN)/denoiselab sweep $(SWEEP) $(ARGS)
+
+report ui: install
+	@$(BIN)/denoiselab $@ $(ARGS)
+
+test: install
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	@$(BIN)/python benchmarks/bench.py $(ARGS)
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	@echo "Installing into $(VENV). This takes a few minutes, once."
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
