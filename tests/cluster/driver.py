@@ -203,6 +203,9 @@ class Moody(DenoisingAutoencoder):
     def cost(self, x, noise):
         if Path("slow").exists():
             time.sleep(0.05)
+        if Path("endless").exists():
+            Path("endless").unlink()
+            time.sleep(10**6)
         if Path(f"raise-{self.width}").exists():
             raise ZeroDivisionError("a bug in the model")
         if Path(f"segfault-{self.width}").exists():

@@ -7,7 +7,19 @@ from functools import partial
 from signal import SIGINT, SIGKILL, SIGTERM
 
 import pytest
-from cluster.driver import STACK, TINY, Command, counts, logs, points, results, runs, signal_at
+from cluster.driver import (
+    STACK,
+    TINY,
+    Command,
+    counts,
+    logs,
+    points,
+    results,
+    runs,
+    signal_at,
+    wait_for,
+    with_moody_model,
+)
 
 # Two cohorts of two, the second of which starts from the first one's lower stages.
 GRID = ["train", "-m", *TINY, *STACK, "model.width=9", "model.global_epochs=2", "model.alpha=0.1,0.3"]
@@ -78,6 +90,16 @@ def test_a_cohort_killed_after_stopping_early_trains_no_further(tmp_path):
     ((_, _, curves),) = results(tmp_path / "b").values()
     assert max(epoch for _, epoch, _ in curves) < 100
     assert results(tmp_path / "a") == results(tmp_path / "b")
+
+
+def test_a_second_interrupt_does_not_wait_for_the_epoch(tmp_path):
+    grid = ["train", *with_moody_model(tmp_path, "endless"), "model.width=9", "tracking=none"]
+    command = Command(tmp_path, *grid)
+    wait_for(lambda: not (tmp_path / "endless").exists())
+    command.send(SIGINT)
+    wait_for(lambda: "Ctrl-C again stops at once" in command.output)
+    assert command.send(SIGINT).wait().code == 128 + SIGINT
+    assert "Traceback" not in command.output
 
 
 def test_svms_have_nothing_to_save_and_stop_at_once(tmp_path):

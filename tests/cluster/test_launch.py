@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import shutil
+import socket
 import subprocess
 import sys
 from functools import partial
@@ -156,6 +157,16 @@ def test_a_cohort_that_runs_out_of_memory_is_split_until_it_fits(tmp_path):
     alone = Command(tmp_path, "train", *model, "model.width=10", "tracking=none").wait()
     assert alone.code == 1
     assert "Out of memory, even as a cohort of one" in alone.output
+
+
+def test_training_goes_on_while_the_tracking_server_is_down(tmp_path):
+    with socket.socket() as deaf:  # bound, so that the port is ours, but not listening
+        deaf.bind(("127.0.0.1", 0))
+        address = f"http://me:secret@127.0.0.1:{deaf.getsockname()[1]}"
+        command = Command(tmp_path, *ONE[:-1], env={"MLFLOW_TRACKING_URI": address}).succeeds()
+    assert command.output.count("does not answer") == 1
+    assert len(results(tmp_path)) == 1
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"secret" in path.read_bytes()]
 
 
 def test_four_overlapping_sweeps_started_at_once_train_each_trial_once(tmp_path):

@@ -70,6 +70,8 @@ def find_hardware(config: DictConfig) -> Hardware:
         raise UserError("This hydra/launcher is not supported: use cluster=local, parallel or slurm.")
     if kind == "slurm":
         return _on_slurm(cluster, config.device, config.hydra.launcher)
+    if kind == "parallel" and config.hydra.launcher.n_jobs > 0:
+        cluster.workers = cluster.workers or config.hydra.launcher.n_jobs
     return _on_this_machine(cluster, config.device, kind)
 
 

@@ -18,10 +18,10 @@ from denoiselab.sweep.hardware import Hardware, find_hardware
 from denoiselab.sweep.plan import Plan
 from denoiselab.sweep.progress import Watch
 from denoiselab.sweep.signals import stop
-from denoiselab.sweep.status import deletions, statuses, troubles, unended_in
+from denoiselab.sweep.status import deletions, statuses, troubles
 from denoiselab.sweep.survey import LOCK, Sighting, Survey, idle_launches, new_launch
 from denoiselab.sweep.wording import counted, duration
-from denoiselab.workspace import Record, Workspace, mirror
+from denoiselab.workspace import Record, Workspace
 
 _MOST_TROUBLES = 5
 
@@ -40,15 +40,12 @@ def launch(plan: Plan, dry_run: bool) -> int:
     _say_why_again(pending, ended)
     for manifest in plan.manifests:
         workspace.save_manifest(manifest)
+    watch = Watch(workspace, {trial.id for trial in pending}, tracking=plan.config.tracking != "none")
     with stop.listening():
         if hardware:
-            _Launch(workspace, plan, hardware, most_chains, pending).run()
+            _Launch(watch, Claims(plan, hardware, most_chains, watch.say), pending).run()
         sightings = Survey(workspace).look()
-        if plan.config.tracking != "none":
-            try:
-                mirror.record(workspace, unended_in(workspace, sightings))
-            except mirror.TrackingError as error:
-                print(error, file=sys.stderr)
+        watch.record(sightings, wait=True)
     complete = _sum_up(workspace, plan, sightings, len(plan.trials) - len(pending))
     return 128 + stop.signal if stop.signal else int(not complete)
 
@@ -65,16 +62,13 @@ def _check(pending: list[Trial], hardware: Hardware) -> int:
 class _Launch:
     """Gives each trial at most one job. It waits for a trial that another launch has, while that lives."""
 
-    def __init__(
-        self, workspace: Workspace, plan: Plan, hardware: Hardware, most_chains: int, pending: list[Trial]
-    ) -> None:
-        self.workspace, self.plan, self.hardware = workspace, plan, hardware
-        self.pending = {trial.id for trial in pending}
+    def __init__(self, watch: Watch, claims: Claims, pending: list[Trial]) -> None:
+        self.watch, self.claims = watch, claims
+        self.workspace, self.plan, self.hardware = watch.workspace, claims.plan, claims.hardware
+        self.pending = watch.trials
         self.untried = {trial.id: trial for trial in pending}
-        self.retraining = set(self.pending) if plan.config.retrain else set()
-        self.survey = Survey(workspace)
-        self.watch = Watch(workspace, self.pending, tracking=plan.config.tracking != "none")
-        self.claims = Claims(plan, hardware, most_chains, self.watch.say)
+        self.retraining = set(self.pending) if self.plan.config.retrain else set()
+        self.survey = Survey(self.workspace)
 
     def run(self) -> None:
         with self.watch.watching():
@@ -91,9 +85,7 @@ class _Launch:
                 (self.workspace.jobs / "logs").mkdir(parents=True, exist_ok=True)
                 with FileLock(self.workspace.jobs / LOCK):
                     sightings = self.survey.look()
-                    ended = (
-                        self.workspace.ended()
-                    )  # after the look, or a job ending between would be in neither
+                    ended = self.workspace.ended()  # second, or a job that ends now would be in neither
                     if free := self._free_trials(sightings, ended):
                         folder.mkdir()
                         while_launching.enter_context(FileLock(folder / LOCK))

@@ -54,9 +54,19 @@ class Watch:
             return min(30, max(1, (time.monotonic() - self._began) / 30))
         return 0.5
 
+    def record(self, sightings: list[Sighting], wait: bool) -> bool:
+        """False when MLflow cannot be reached, which stops no training."""
+        try:
+            if self.tracking:
+                mirror.record(self.workspace, unended_in(self.workspace, sightings), wait)
+        except mirror.TrackingError as error:
+            self.say(str(error))
+            return False
+        return True
+
     @contextmanager
     def watching(self) -> Iterator[None]:
-        steps = [self._show, self._record] if self.tracking else [self._show]
+        steps = [self._show, self._record]
         threads = [threading.Thread(target=self._repeat, args=[step], daemon=True) for step in steps]
         if self._console.is_terminal:
             self._bar.start()
@@ -80,13 +90,7 @@ class Watch:
             pause = max(pause, min(30, (time.thread_time() - start) / _BUSY_SHARE))
 
     def _record(self) -> float:
-        try:
-            if self._sightings is not None:
-                mirror.record(self.workspace, unended_in(self.workspace, self._sightings), wait=False)
-        except mirror.TrackingError as error:
-            self.say(str(error))
-            return 30
-        return 3
+        return 3 if self._sightings is None or self.record(self._sightings, wait=False) else 30
 
     def _show(self) -> float:
         self._sightings = sightings = self._survey.look()
