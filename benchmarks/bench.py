@@ -131,7 +131,8 @@ def machine() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     named = re.findall(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else []
     name = named[0] if named else platform.processor()
-    return f"{name}, {torch.get_num_threads()} threads, {'with' if HAS_BF16 else 'no'} bf16, torch {torch.__version__}"
+    bf16 = "with" if HAS_BF16 else "without"
+    return f"{name} {bf16} bf16, {torch.get_num_threads()} threads, torch {torch.__version__}"
 
 
 def publish(section: str, rows: Iterator[list[str]]) -> None:

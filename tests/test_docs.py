@@ -1,7 +1,7 @@
 """Every bash and python block of the README and the docs runs, in order, in an empty folder for each page.
 
-A block under a line such as `conf/model/mine.yaml`: is saved as that file. What needs a cluster, a download or
-hours stands in text blocks.
+A block under a line such as `conf/model/mine.yaml`: is saved as that file. What needs a cluster, a download
+or hours stands in text blocks.
 """
 
 import os

@@ -97,7 +97,7 @@ def test_a_corrupt_data_file_is_named(cli, workspace, tmp_path, monkeypatch):
 )
 def test_help_and_mistakes_load_no_heavy_library(command):
     heavy = {"torch", "pytorch_lightning", "mlflow", "pandas", "sklearn", "matplotlib"}
-    program = "import atexit, sys; from denoiselab.cli import main; atexit.register(lambda: print(*sys.modules)); main()"
+    program = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import denoiselab.__main__"
     printed = subprocess.run(
         [sys.executable, "-c", program, *command.split()], capture_output=True, text=True
     )

@@ -1,4 +1,4 @@
-"""A trial's result depends on its settings, its seed and its training and validation rows, and on nothing else."""
+"""A trial's result depends on its settings, its seed and its training and validation rows alone."""
 
 from dataclasses import replace
 

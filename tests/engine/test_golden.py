@@ -1,4 +1,4 @@
-"""Stored trials count as finished for as long as their ids hold, and the engine is in an id only by its revision.
+"""Stored trials count as finished while their ids hold, and the engine is in an id only by its revision.
 
 If these losses move, so would users' results: raise ENGINE_REVISION, then put the new values here.
 They are the engine's own, as it stood at that revision; test_equations.py shows that they are right.

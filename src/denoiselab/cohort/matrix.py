@@ -76,7 +76,7 @@ class _TiedProduct(torch.autograd.Function):
         return torch.bmm(x, operand)
 
     @staticmethod
-    def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:
         x = ctx.saved_tensors[0].detach()
         ctx.uses.append((g, x) if ctx.down else (x, g))
         return torch.bmm(g, ctx.operand.mT) if ctx.needs_input_grad[0] else None, None, None, None, None

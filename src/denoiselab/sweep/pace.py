@@ -1,4 +1,4 @@
-"""How fast a device trains, for the estimate of a sweep's duration. A CPU's products are timed on the spot."""
+"""How fast a device trains, to estimate a sweep's duration. A CPU's products are timed on the spot."""
 
 import time
 from dataclasses import dataclass
