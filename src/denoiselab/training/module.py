@@ -13,6 +13,7 @@ from denoiselab.cohort import CohortSGD, Matrix, Model, Noise, NoiseSource, Repl
 from denoiselab.training.data import Block, Rows
 from denoiselab.training.outcome import Point
 from denoiselab.training.precision import products_dtype
+from denoiselab.training.trainer_options import check_trainer
 
 CHUNK = 2**22  # numbers, of inputs and noise together, prepared at a time for one seed
 
@@ -53,13 +54,7 @@ class CohortTraining(pl.LightningModule):
         return products_dtype(self.precision, self.members, self.device)
 
     def setup(self, stage: str) -> None:
-        trainer = self.trainer
-        if trainer.world_size > 1:
-            raise ValueError("A cohort trains on one device: use Trainer(devices=1, num_nodes=1).")
-        if trainer.precision != "32-true":
-            raise ValueError("Leave the Trainer's precision alone, and give this module its own `precision`.")
-        if trainer.val_check_interval != 1.0 or isinstance(trainer.val_check_interval, int):
-            raise ValueError("Validation belongs to the end of an epoch: leave val_check_interval alone.")
+        check_trainer(self.trainer, self.model)
 
     def on_train_start(self) -> None:
         self._round_matrices(self.products)
@@ -95,7 +90,8 @@ class CohortTraining(pl.LightningModule):
         self.epoch += 1
         means = self._walk.take_means()
         self.record(means)
-        self.log("train_loss", sum(means["loss"]) / len(self.members), prog_bar=True, batch_size=1)
+        loss = sum(means["loss"]) / len(self.members)
+        self.log("train_loss", loss, prog_bar=True, on_step=False, on_epoch=True, batch_size=1)
 
     def record(self, measures: Mapping[str, Sequence[float]]) -> None:
         """Add a point to the curves of the members that are still training, or find them diverged."""

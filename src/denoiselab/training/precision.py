@@ -18,7 +18,9 @@ def products_dtype(precision: str, members: Members, device: torch.device) -> to
     if device.type == "cuda":
         gains = torch.cuda.get_device_capability(device) >= (8, 0)
     else:
-        large = members.shared("batch_size") >= 32 and members.shared("width") >= 128
+        settings = members.settings[0]
+        hidden = settings["family"] != "dgsn" or settings["depth"] > 1  # or else the width means nothing
+        large = hidden and settings["batch_size"] >= 32 and settings["width"] >= 128
         gains = large and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if gains else torch.float32
 
