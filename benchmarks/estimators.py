@@ -38,4 +38,4 @@ def main(seed: int, names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 0, sys.argv[2:] or ["wine", "breast_cancer", "digits"])
+    main(int(sys.argv[1]) if sys.argv[1:] else 1, sys.argv[2:] or ["wine", "breast_cancer", "digits"])

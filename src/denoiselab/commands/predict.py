@@ -72,8 +72,7 @@ def _predictions(trial: SavedTrial, x: np.ndarray, verbatim: bool) -> "pd.DataFr
     if labels != classes:
         note = "Labels that a spreadsheet would run start with an apostrophe. A .parquet file has them as is."
         print(note, file=sys.stderr)
-    shares = trial.predictor.shares(scores).astype(np.float32)
-    table = pd.DataFrame(shares, columns=[f"score_{name}" for name in classes])
+    table = pd.DataFrame(trial.predictor.shares(scores), columns=[f"score_{name}" for name in classes])
     table.insert(0, "label", np.array(labels, object)[scores.argmax(1)])
     return table
 

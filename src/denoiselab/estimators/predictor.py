@@ -34,7 +34,7 @@ class Predictor:
         positive = scores.astype(np.float64)
         positive = np.exp(positive) if self.settings.family == "stack" else positive.clip(0)
         positive[~positive.any(1)] = 1  # no class unit fired
-        return positive / positive.sum(1, keepdims=True)
+        return (positive / positive.sum(1, keepdims=True)).astype(scores.dtype)
 
     def codes(self, x: np.ndarray) -> np.ndarray:
         """(rows, width): the activities of the top hidden layer."""

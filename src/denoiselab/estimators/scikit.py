@@ -72,7 +72,7 @@ class Training(Applied):
 
     def _begin(self) -> int:
         """Forget the last fit, so that a failed one leaves no model behind. Returns the seed."""
-        vars(self).pop("predictor_", None)
+        self.__dict__.pop("predictor_", None)
         if self.precision not in get_args(Precision):
             raise ValueError(f"precision={self.precision!r} is none of {', '.join(get_args(Precision))}.")
         if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(self.device)):
@@ -93,7 +93,7 @@ class Training(Applied):
             key: value.item() if isinstance(value, np.generic) else value for key, value in given.items()
         }
         with _as_value_error():
-            settings = suited_settings(self.model_name, *train.x.shape, classes, **given)
+            settings = suited_settings(self.model_name, len(train.x), train.x.shape[1], classes, **given)
             predictor, history = fit(settings, train, valid, classes, seed, self.precision, str(self.device))
         if history.diverged_in or not all(np.isfinite(array).all() for array in predictor.weights.values()):
             rate = {"train": "lr", "global": "global_lr"}.get(history.diverged_in or "train", "pretrain_lr")

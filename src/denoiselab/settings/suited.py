@@ -58,7 +58,8 @@ _GREEDY: dict[str, Rule] = {
     "pretrain_epochs": lambda s: s.epochs(1 / 3),
     # An RBM takes features for probabilities of bits; trained hard, it forgets how they vary.
     "pretrain_lr": lambda s: s.per_example(0.01 if s.settings["module"] in ("rbm", "srbm") else 0.04),
-    "init_gain": lambda s: 8.0,
+    # The papers' gain of 1 leaves a narrow stack all but linear, and too faint to fine-tune.
+    "init_gain": lambda s: max(8.0, 20 / s.features**0.5),
 }
 RULES: dict[str, dict[str, Rule]] = {
     "probe": _GREEDY,
@@ -74,13 +75,13 @@ RULES: dict[str, dict[str, Rule]] = {
         "batch_size": Sizing.batch_size,
         "epochs": Sizing.epochs,
         "validate_every": lambda s: math.ceil(s["epochs"] / 25),
-        # The largest singular value of any matrix starts near 1, so walkbacks neither blow up nor fade.
-        "init_scale": lambda s: 1 / (max(s.features, s["width"]) ** 0.5 + s["width"] ** 0.5),
+        # The largest singular value of any matrix starts just below 1: walkbacks neither blow up nor fade.
+        "init_scale": lambda s: 0.8 / (max(s.features, s["width"]) ** 0.5 + s["width"] ** 0.5),
         # The cost is a mean over the class units, and its curvature grows with the features.
         "lr": lambda s: 0.3 * (min(s.classes, 30) / 10 * min(1, 64 / s.features)) ** 0.5,
         "lr_decay": lambda s: round(0.2 ** (1 / s["epochs"]), 4),
         "sigma": lambda s: 0.05,
-        "class_sigma": lambda s: 0.05,  # without noise, a class unit that falls silent early stays so
+        "class_sigma": lambda s: 0.1,  # without noise, a class unit that falls silent early stays so
     },
     "svm": {"gamma": lambda s: 10 / s.features},
 }

@@ -101,8 +101,8 @@ class Expander:
         for group, options in groups.items():
             for option in options:
                 self.composer.check_option(group.lstrip("+"), option)
-        for options in product(*groups.values()):
-            choices = dict(zip(groups, options))
+        for chosen in product(*groups.values()):
+            choices = dict(zip(groups, chosen))
             if self.composer.config_dir:  # a user's files may reach into each other's groups
                 config = self._composed(*choices.items())
             else:

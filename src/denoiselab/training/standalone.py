@@ -26,9 +26,11 @@ def build_model(
     Given the number of training `rows`, the other settings suit the data's size; else they are the papers'.
     Lists of floats or seeds make a cohort, with a member for each combination, the seed varying fastest.
     """
-    axes = [value if isinstance(value, list) else [value] for value in settings.values()]
     seeds = list(seed) if isinstance(seed, Sequence) else [seed]
     try:
+        if hasattr(model_settings(name), "validate_every"):  # a Trainer's callbacks expect every epoch's
+            settings = {"validate_every": 1} | settings
+        axes = [value if isinstance(value, list) else [value] for value in settings.values()]
         points = [dict(zip(settings, values)) for values in product(*axes)]
         if rows is None:
             each = [model_settings(name, **point) for point in points]
