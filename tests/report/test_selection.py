@@ -126,6 +126,15 @@ def test_other_scales_changes_and_sources_get_tables_of_their_own(made):
     assert len({edition.slug for edition in found.values()}) == 5
 
 
+def test_each_file_given_to_a_custom_sweep_gets_its_own_tables_and_is_no_change(made):
+    for name in ("a", "b"):
+        made.launch([made.trial(data=name, source="file")], changes=[f"data.path={name}.csv"])
+    assert [sheets.caption(c.exhibits[0]) for c in made.chapters()] == [
+        "mine; data.path=b.csv",
+        "mine; data.path=a.csv",
+    ]
+
+
 def test_a_set_with_one_form_stands_beside_both_sources(made):
     for source in ("original", "rebuilt"):
         made.launch([made.trial(data="rectangles", source=source)], filters=["data=rectangles"])

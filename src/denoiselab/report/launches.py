@@ -69,7 +69,10 @@ class Edition:
     def caveats(self) -> list[str]:
         """How these runs differ from the sweep as the paper ran it."""
         launch = self.latest
-        changed = self.changes or (launch.scale == "custom" and launch.launch != launch.name)
+        changed = bool(self.changes)
+        if launch.scale == "custom":  # to a sweep of the user's, data is the input and no change
+            own = [change for change in self.changes if not change.lstrip("+").startswith("data.")]
+            changed = bool(own) or launch.launch != launch.name
         flags = {
             "reduced size": launch.scale == "reduced",
             "changed settings": changed and launch.name != "train",

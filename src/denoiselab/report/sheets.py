@@ -65,9 +65,8 @@ class Sheet:
 
 def caption(exhibit: Exhibit) -> str:
     edition = exhibit.edition
-    changes = f" ({' '.join(edition.changes)})" if edition.changes else ""
-    caveats = [caveat + changes * (caveat == "changed settings") for caveat in edition.caveats]
-    return "; ".join([edition.latest.title, *caveats])
+    changes = " ".join(edition.changes) if edition.latest.name != "train" else ""
+    return "; ".join(filter(None, [edition.latest.title, *edition.caveats, changes]))
 
 
 def remarks(exhibit: Exhibit) -> list[str]:
