@@ -15,7 +15,8 @@ from denoiselab.sweep.launchers import _free_device
 def _eight_cores_and_two_gpus(monkeypatch):
     sizes = [SimpleNamespace(total_memory=size * GB) for size in (80, 40)]
     monkeypatch.delenv("OMP_NUM_THREADS")
-    monkeypatch.setattr("joblib.cpu_count", lambda only_physical_cores: 8)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 16)
+    monkeypatch.setattr("psutil.cpu_count", lambda logical: 8)
     monkeypatch.setattr("shutil.which", lambda program: program)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)

@@ -5,6 +5,7 @@ import re
 import shutil
 import socket
 import subprocess
+import time
 from contextlib import ExitStack
 from signal import SIGKILL
 
@@ -52,7 +53,8 @@ class Slurm:
         return dict(row.split() for row in rows)
 
     def start_requeued_jobs(self):
-        """They would wait two minutes."""
+        """They would wait two minutes. A node refuses a job in the very second in which it ended it."""
+        time.sleep(3)
         for job, state in self.queue().items():
             if state == "PENDING":
                 self("scontrol", "update", f"JobId={job}", "StartTime=now")

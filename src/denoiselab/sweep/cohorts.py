@@ -16,7 +16,8 @@ Cohort = list[Trial]
 T = TypeVar("T")
 
 _FILL = 0.6  # of a worker's memory: a cohort's peak may be 1.5 times its estimate
-_CHAIN_SECONDS = 120  # each chain starts a process, whose imports take some seconds
+# Each chain starts a process, whose imports take seconds, so it should hold a minute or two of FLOPs.
+_CHAIN_ON_CPU, _CHAIN_ON_GPU = 5e12, 3e15
 _CHAINS_PER_WORKER = 8  # so that a worker that is early finds more to do
 
 
@@ -102,7 +103,7 @@ def form_chains(
     for linked in _linked_by_stages(cohorts):
         started = any(position in resumed for position in linked)
         runs += _cut(linked, 1 if started else min(len(linked), max(1, round(work(linked) / share))))
-    count = min(len(runs), most, _chains_worth_starting(cohorts, hardware))
+    count = min(len(runs), most, _chains_worth_starting(sum(works), hardware))
     chains: list[list[list[int]]] = [[] for _ in range(count)]
     loads = [(0.0, chain) for chain in range(count)]
     for run in sorted(runs, key=work, reverse=True):
@@ -113,10 +114,10 @@ def form_chains(
     return [[position for run in chain for position in run] for chain in in_order]
 
 
-def _chains_worth_starting(cohorts: Sequence[Cohort], hardware: Hardware) -> int:
+def _chains_worth_starting(work: float, hardware: Hardware) -> int:
     if hardware.workers == 1:
         return 1
-    long_enough = int(estimate.seconds(list(cohorts), hardware.devices[0]) / _CHAIN_SECONDS)
+    long_enough = int(work / (_CHAIN_ON_CPU if hardware.devices[0] == "cpu" else _CHAIN_ON_GPU))
     return max(hardware.workers, min(long_enough, _CHAINS_PER_WORKER * hardware.workers))
 
 

@@ -92,7 +92,8 @@ def _on_slurm(cluster: Cluster, device: str, launcher: DictConfig) -> Hardware:
 def _on_this_machine(cluster: Cluster, device: str, kind: Kind) -> Hardware:
     from joblib import cpu_count
 
-    gpus, cores = _gpus(device), cpu_count(only_physical_cores=True)  # within a container's quota
+    gpus, usable = _gpus(device), cpu_count()  # within the affinity and a container's quota
+    cores = min(usable, psutil.cpu_count(logical=False) or usable)
     asked = os.environ.get("OMP_NUM_THREADS", "")
     most_threads = int(asked) if asked.isdigit() else 0
     workers = 1 if kind == "local" else cluster.workers or len(gpus) or max(1, cores // (most_threads or 1))
