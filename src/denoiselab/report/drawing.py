@@ -85,7 +85,11 @@ def _curves(chart: Curves) -> Figure:
             _plot(ax, series, styles)
         if axes[0].get_subplotspec().is_first_col():  # type: ignore[union-attr]
             axes[0].set_ylabel(y_label[0].upper() + y_label[1:])
-        _scale_y(axes[0], chart.measures[0], logarithmic)
+        if panel.published or any(dot.y is not None for one in panel.series for dot in one.dots):
+            _scale_y(axes[0], chart.measures[0], logarithmic)
+        else:
+            axes[0].set_yticks([])
+            axes[0].text(0.5, 0.5, "no results", color="#777777", ha="center", transform=axes[0].transAxes)
     _legend(figure, chart, styles)
     return figure
 
@@ -145,10 +149,22 @@ def _scale_x(ax: Axes, values: list[Any]) -> dict[Any, float]:
     if len(ticks) > 2 and ticks[0] > 0 and _unevenness(np.log(ticks)) + 0.02 < _unevenness(np.array(ticks)):
         ax.set_xscale("log")
     ax.update_datalim([(tick, 0) for tick in ticks], updatey=False)  # also those yet to run
-    ax.xaxis.set_major_locator(FixedLocator(ticks, nbins=7))
+    ax.xaxis.set_major_locator(
+        FixedLocator(_legible(ticks, np.log(ticks) if ax.get_xscale() == "log" else np.array(ticks)))
+    )
     ax.xaxis.set_minor_locator(NullLocator())
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     return {value: value for value in values}
+
+
+def _legible(ticks: list[float], places: np.ndarray) -> list[float]:
+    """Leaves out a tick whose label would run into the one before."""
+    kept = [0]
+    for index in range(1, len(ticks)):
+        characters = len(f"{ticks[kept[-1]]:g}{ticks[index]:g}")
+        if places[index] - places[kept[-1]] >= (0.02 + 0.016 * characters) * np.ptp(places):
+            kept.append(index)
+    return [ticks[index] for index in kept]
 
 
 def _unevenness(ticks: np.ndarray) -> float:
@@ -169,7 +185,7 @@ def _scale_y(ax: Axes, measure: str, logarithmic: bool) -> None:
         ax.yaxis.set_major_locator(FixedLocator([0, 1, 2, 5, 10, 20, 50, 100]))
         ax.yaxis.set_minor_locator(NullLocator())
     else:
-        ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        ax.yaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     ax.autoscale_view()
     if measure.endswith("_error") and ax.get_ylim()[0] < 0:

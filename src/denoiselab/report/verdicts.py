@@ -67,6 +67,8 @@ class Judgement:
         """Such as `7 comparisons: 5 for, 2 undecided`."""
         words = dict(zip(VERDICTS, ("for", "against", UNDECIDED, NOT_RUN)))
         verdicts = self.verdicts
+        if len(verdicts) == 1:
+            return "1 comparison"
         counts = ", ".join(f"{verdicts.count(v)} {word}" for v, word in words.items() if v in verdicts)
         return f"{names.counted(len(verdicts), 'comparison')}: {counts}"
 
@@ -132,7 +134,8 @@ def sheet(judgements: Sequence[Judgement], brief: bool = False) -> Sheet:
             ]
         lines.append(Line(entries if brief else [*entries, *map(Entry, evidence)]))
         if brief and weakest:
-            lines.append(Line([Entry(""), Entry("{}. Weakest: {}.".format(*evidence))], minor=True))
+            joint = ". Weakest: " if len(judgement.comparisons) > 1 else ". "
+            lines.append(Line([Entry(""), Entry(joint.join(evidence) + ".")], minor=True))
     header = ["verdict", "claim", *([] if brief else ["evidence", "weakest comparison"])]
     note = (
         "Effects come with 95 % intervals; those on errors are in percentage points. A comparison counts"
