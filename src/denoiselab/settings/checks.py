@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
 from denoiselab.errors import UserError
@@ -14,6 +15,10 @@ def unknown(what: str, known: Iterable[str]) -> str:
     close = get_close_matches(what, choices, n=1, cutoff=0.8)
     way_out = f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(choices)}."
     return f"Unknown: {what}. {way_out}"
+
+
+def unresolved(error: OmegaConfBaseException) -> UserError:
+    return UserError(f"{error.full_key}: {str(error).splitlines()[0]}.")
 
 
 @contextmanager

@@ -86,7 +86,10 @@ def _imports(tree: ast.Module, package: str) -> Iterator[str]:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            module = resolve_name("." * node.level + (node.module or ""), package)
+            try:
+                module = resolve_name("." * node.level + (node.module or ""), package)
+            except ImportError:  # Python will refuse it too, unless the file catches that
+                continue
             yield module
             yield from (f"{module}.{alias.name}" for alias in node.names)
 

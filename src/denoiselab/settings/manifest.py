@@ -1,9 +1,11 @@
 """What a launch asked for. Tables, `status` and the counts of missing trials come from manifests."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
+
+from denoiselab.settings.trial import Trial
 
 
 class Planned(BaseModel):
@@ -14,6 +16,11 @@ class Planned(BaseModel):
     data: str  # the data set's label in tables, such as ocr-letters/3
     seed: int
     settings: dict[str, Any]  # Trial.settings
+
+    @classmethod
+    def of(cls, trial: Trial) -> Self:
+        data = trial.data.label_in_tables
+        return cls(id=trial.id, model=trial.model.name, data=data, seed=trial.seed, settings=trial.settings)
 
 
 class Manifest(BaseModel):

@@ -228,6 +228,6 @@ FAMILIES: dict[str, type[ModelSettings]] = {
 
 
 def parse_model(raw: Mapping[str, Any]) -> ModelSettings:
-    if raw.get("family") not in FAMILIES:
+    if str(raw.get("family")) not in FAMILIES:
         raise UserError(f"model.family must be one of {', '.join(FAMILIES)}, not {raw.get('family')}.")
     return FAMILIES[raw["family"]].model_validate(raw)

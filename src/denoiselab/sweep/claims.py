@@ -80,7 +80,7 @@ class Claims:
 
     def _order(self, cohort: Cohort) -> Order:
         return Order(
-            members=[Member(planned=_planned(trial), trial=trial.to_json()) for trial in cohort],
+            members=[Member(planned=Planned.of(trial), trial=trial.to_json()) for trial in cohort],
             work=estimate.work(cohort) / len(cohort),
             sized_for=self._sized_for,
             checkpoint_seconds=self.hardware.checkpoint_seconds,
@@ -89,8 +89,3 @@ class Claims:
             provenance=dict(self._provenance),
             import_path=[os.path.abspath(folder) for folder in sys.path],
         )
-
-
-def _planned(trial: Trial) -> Planned:
-    data = trial.data.label_in_tables
-    return Planned(id=trial.id, model=trial.model.name, data=data, seed=trial.seed, settings=trial.settings)

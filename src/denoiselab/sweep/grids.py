@@ -15,13 +15,14 @@ from itertools import islice, product
 from typing import Annotated, Any
 
 from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel, Field
 
 from denoiselab.data import checksum, describe
 from denoiselab.errors import UserError
-from denoiselab.settings.checks import explained
+from denoiselab.settings.checks import explained, unresolved
 from denoiselab.settings.compose import Composer
 from denoiselab.settings.data import DataSettings, parse_data
 from denoiselab.settings.model import parse_model
@@ -68,7 +69,10 @@ def values_of(override: Override) -> list[Any]:
         raise UserError(f"{override.input_line}: a grid needs separate values. Use a list or range().")
     if not override.is_sweep_override():
         return [override.value()]
-    values = islice(override.sweep_iterator(), MOST_TRIALS + 1)
+    try:
+        values = list(islice(override.sweep_iterator(), MOST_TRIALS + 1))
+    except (HydraException, ValueError):
+        raise UserError(f"{override.input_line}: the step of a range cannot be 0.") from None
     return [Override._convert_value(value) for value in values]
 
 
@@ -125,7 +129,7 @@ class Expander:
                             OmegaConf.update(config, key, value, merge=False)
                 yield self._trial({key: _resolved(plain[key], config, key) for key in OF_A_TRIAL})
         except OmegaConfBaseException as error:
-            raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}.") from None
+            raise unresolved(error) from None
 
     def _compose(self, *choices: tuple[str, str]) -> dict[str, Any]:
         config = self.composer.compose([*self.overrides, *(f"{group}={option}" for group, option in choices)])

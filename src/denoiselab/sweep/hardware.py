@@ -1,7 +1,6 @@
 """What may be set under `cluster.`, and the workers that it comes to."""
 
 import os
-import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,8 +62,6 @@ def find_hardware(config: DictConfig) -> Hardware:
     except ValidationError as error:
         first = error.errors()[0]
         raise UserError(f"cluster.{first['loc'][0]}={first['input']}: {first['msg']}.") from None
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(config.device)):
-        raise UserError(f"device={config.device} is unknown: use auto, cpu, cuda or cuda:N.")
     kind = _KINDS.get(config.hydra.launcher._target_.rpartition(".")[2])
     if kind is None:
         raise UserError("This hydra/launcher is not supported: use cluster=local, parallel or slurm.")
@@ -76,6 +73,10 @@ def find_hardware(config: DictConfig) -> Hardware:
 
 
 def _on_slurm(cluster: Cluster, device: str, launcher: DictConfig) -> Hardware:
+    if cluster.memory_gb and cluster.memory_gb % 1:
+        raise UserError(f"cluster.memory_gb={cluster.memory_gb}: on Slurm it must be a whole number.")
+    if launcher.array_parallelism < 1:
+        raise UserError("hydra.launcher.array_parallelism must be at least 1.")
     gpu = launcher.gpus_per_node or launcher.gpus_per_task or "gpu" in (launcher.gres or "")
     if device == "auto":
         device = "cuda" if gpu else "cpu"

@@ -1,15 +1,17 @@
 """A command line, expanded and checked: all that launching needs."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
 from omegaconf import DictConfig, OmegaConf
-from pydantic import BaseModel, Field
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import BaseModel, StrictBool
 
 from denoiselab.errors import UserError
-from denoiselab.settings.checks import explained, unknown
+from denoiselab.settings.checks import explained, unknown, unresolved
 from denoiselab.settings.compose import Composer
 from denoiselab.settings.manifest import Manifest, Planned
 from denoiselab.settings.trial import Trial
@@ -28,9 +30,9 @@ class Plan:
 
 
 class _Launch(BaseModel):
-    device: str = Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    device: str
     tracking: Literal["mlflow", "none"]
-    retrain: bool
+    retrain: StrictBool  # to Hydra, `no` is text, and so true
 
 
 @dataclass
@@ -43,7 +45,7 @@ class Overrides:
 
     @classmethod
     def parse(cls, composer: Composer, lines: Sequence[str], multirun: bool) -> "Overrides":
-        overrides = cls()
+        overrides, cluster_keys = cls(), []
         for line in lines:
             override = composer.parse(line)
             key = override.key_or_group
@@ -55,16 +57,21 @@ class Overrides:
                     _check_keys([key], [str(name) for name in composer.compose([]) if name != "hydra"])
                 if key == "cluster":
                     composer.check_option(key, override.value())
+                if key.startswith("cluster.") and line.startswith(key):
+                    cluster_keys.append(key)
                 overrides.launch.append(line)
                 continue
             if override.is_delete():
                 raise UserError(f"{line}: a trial needs all of its settings. Give {key} a value instead.")
             if override.is_sweep_override() and not multirun:
                 raise UserError(f"{line} has several values. Use `denoiselab train -m` for a grid.")
-            key = f"+{key}" if override.is_add() or override.is_force_add() else key
+            adds = override.is_add() or (override.is_force_add() and key not in OF_A_TRIAL)
+            key = f"+{key}" if adds else key
             overrides.axes[key], overrides.typed[key] = values_of(override), line
             if not overrides.axes[key]:
                 raise UserError(f"{line} has no values.")
+        for key in cluster_keys:
+            _check_cluster_key(composer, key, lines)
         return overrides
 
 
@@ -113,6 +120,8 @@ def _grids_of(expander: Expander, sweep: SweepFile) -> list[Grid]:
     try:
         for declared in sweep.grids:
             axes = expander.axes(sweep.fixed | declared)
+            if "cluster" in axes:
+                raise UserError("A sweep file says what to train. Give cluster= on the command line.")
             settings = {key: values for key, values in axes.items() if not expander.is_group(key)}
             split = list(expander.grids(axes))
             for grid in split:
@@ -153,6 +162,31 @@ def _check_keys(keys: Iterable[str], known: Sequence[str]) -> None:
             raise UserError(unknown(key, siblings or known))
 
 
+def _check_launch(config: DictConfig) -> None:
+    try:
+        with explained():
+            _Launch.model_validate({key: OmegaConf.select(config, key) for key in _Launch.model_fields})
+        OmegaConf.to_container(config.cluster, resolve=True)
+    except OmegaConfBaseException as error:
+        raise unresolved(error) from None
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", config.device):
+        raise UserError(f"device={config.device} is unknown: use auto, cpu, cuda or cuda:N.")
+
+
+def _check_cluster_key(composer: Composer, key: str, lines: Sequence[str]) -> None:
+    """Hydra would advise `+cluster.workers=2`, which changes nothing under cluster=local."""
+
+    def keys_of(*choices: str) -> list[str]:
+        return [f"cluster.{name}" for name in composer.compose(choices).cluster]
+
+    known = keys_of(*(line for line in lines if line.startswith("cluster=")))
+    if key not in known:
+        for choice in (f"cluster={option}" for option in composer.options("cluster")):
+            if key in keys_of(choice):
+                raise UserError(f"{key} is a setting of {choice}. Add that to the command.")
+        raise UserError(unknown(key, known))
+
+
 def _plan(
     expander: Expander,
     parts: Sequence[tuple[SweepFile, list[Grid]]],
@@ -164,8 +198,7 @@ def _plan(
     if sum(len(grid) for _, grids in parts for grid in grids) > MOST_TRIALS:
         raise UserError(f"This grid has more than {MOST_TRIALS:,} trials, which is the limit. Split it up.")
     config = expander.composer.compose(expander.overrides)
-    with explained():
-        _Launch.model_validate({key: OmegaConf.select(config, key) for key in _Launch.model_fields})
+    _check_launch(config)
     trials: dict[str, Trial] = {}
     manifests, created = [], datetime.now(UTC)
     for sweep, grids in parts:
@@ -184,12 +217,7 @@ def _plan(
                     changes=changes,
                     tables=sweep.tables,
                     figures=sweep.figures,
-                    trials=[_planned(trial) for trial in own.values()],
+                    trials=[Planned.of(trial) for trial in own.values()],
                 )
             )
     return Plan(list(trials.values()), manifests, config)
-
-
-def _planned(trial: Trial) -> Planned:
-    data = trial.data.label_in_tables
-    return Planned(id=trial.id, model=trial.model.name, data=data, seed=trial.seed, settings=trial.settings)
