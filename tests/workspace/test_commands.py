@@ -37,6 +37,27 @@ def test_a_selected_bundle_has_every_row_and_the_winners_details(cli, two_trials
     assert len(results.trials) == 2
 
 
+def test_a_git_remotes_credential_reaches_no_tag_export_or_report(cli, tracked, tmp_path, monkeypatch):
+    def git(*words):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+        return subprocess.check_output(["git", *identity, *words], text=True).strip()
+
+    (checkout := tmp_path / "checkout").mkdir()
+    monkeypatch.chdir(checkout)
+    git("init", "-q")
+    git("commit", "-q", "--allow-empty", "-m", "Start")
+    git("remote", "add", "origin", "https://ada:s3cret@example.invalid/lab.git")
+    monkeypatch.setattr(sys.modules["denoiselab.workspace.provenance"], "_CHECKOUT", checkout)
+    monkeypatch.setattr(sys, "argv", [str(checkout / "run.py")])  # where MLflow would look for a repository
+    monkeypatch.setenv("DENOISELAB_HOME", str(tracked.root))
+    done = [cli("train", "-m", "model=svm-rbf", "data.train_rows=50")]
+    done += [cli("export", "--out", tracked.root / name) for name in ("trials.csv", "bundle")]
+    assert [result.code for result in done] == [0, 0, 0]
+    assert git("rev-parse", "HEAD") in made.runs(tracked)[0].data.tags.values()
+    assert not [result for result in done if "s3cret" in result.out + result.err]
+    assert not [path for path, (content, _) in made.snapshot(tracked.root).items() if b"s3cret" in content]
+
+
 def test_merged_trials_are_recorded_here(cli, two_trials, other, tmp_path, monkeypatch):
     cli("export", "--out", str(tmp_path / "bundle.zip"))
     monkeypatch.setenv("DENOISELAB_HOME", str(other.root))
