@@ -8,10 +8,13 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
+from denoiselab.sweep import supervisor
 from denoiselab.workspace import Workspace
 
 TINY = ["data=digits", "data.train_rows=100", "data.valid_rows=50", "data.test_rows=50"]
@@ -129,6 +132,45 @@ def signal_at(function, call, number):
         return original(*arguments, **options)
 
     setattr(owner, name, trapped)
+
+
+class _Worker(multiprocessing.get_context("fork").Process):
+    """Takes the place of the supervisor's Popen. It is forked ahead, before the launch has threads."""
+
+    def __init__(self, prepare):
+        super().__init__(daemon=True)
+        self._prepare = prepare
+        self._inbox, self._outbox = multiprocessing.Pipe(duplex=False)
+        self.start()
+
+    def run(self):
+        arguments = self._inbox.recv()
+        os.dup2(self._inbox.fileno(), 0)
+        self._prepare()
+        sys.exit(supervisor._child(*arguments))
+
+    @contextmanager
+    def started(self, command):
+        self._outbox.send(command[-2:])
+        yield self
+
+    @property
+    def returncode(self):
+        return self.exitcode
+
+    def poll(self):
+        return self.exitcode
+
+    def wait(self, seconds):
+        self.join(seconds)
+
+
+def signal_worker_at(*trap):
+    """For a single worker, whose supervisor joblib runs in the launcher. Its replacement is left in peace."""
+    workers = [_Worker(partial(signal_at, *trap)), _Worker(lambda: None)]
+    supervisor.subprocess = SimpleNamespace(
+        **vars(subprocess) | {"Popen": lambda command, **options: workers.pop(0).started(command)}
+    )
 
 
 def edit_model_after_queueing():

@@ -2,10 +2,13 @@
 
 import os
 import random
+import shutil
 import time
 from functools import partial
-from signal import SIGINT, SIGKILL, SIGTERM
+from itertools import cycle, product
+from signal import SIGINT, SIGKILL, SIGSTOP, SIGTERM
 
+import psutil
 import pytest
 from cluster.driver import (
     STACK,
@@ -17,9 +20,12 @@ from cluster.driver import (
     results,
     runs,
     signal_at,
+    signal_worker_at,
     wait_for,
     with_moody_model,
 )
+
+from denoiselab.workspace import Workspace, mirror
 
 # Two cohorts of two, the second of which starts from the first one's lower stages.
 GRID = ["train", "-m", *TINY, *STACK, "model.width=9", "model.global_epochs=2", "model.alpha=0.1,0.3"]
@@ -65,6 +71,59 @@ def test_a_signalled_launch_run_again_equals_an_unbroken_one(tmp_path, unbroken,
         assert "RUNNING" not in dict(runs(tmp_path)).values()
     Command(tmp_path, *GRID).succeeds()
     assert_as_if_unbroken(tmp_path, unbroken)
+
+
+@pytest.fixture(scope="module")
+def empty_store(tmp_path_factory):
+    """Copying one is quicker than creating it."""
+    workspace = Workspace.open(tmp_path_factory.mktemp("store"))
+    mirror.prepare(workspace)
+    return workspace.root / "mlflow"
+
+
+# Workers never touch MLflow: their share of recording is to save the trials. TERM and INT have one handler.
+OF_A_WORKER = ["start-up", "pre-training", "fine-tuning", "checkpointing", "between trials"]
+
+
+@pytest.mark.parametrize(
+    ("phase", "number"), [*product(OF_A_WORKER, [SIGKILL]), *zip(OF_A_WORKER, cycle([SIGTERM, SIGINT]))]
+)
+def test_a_killed_worker_is_replaced_and_a_stopped_one_resumes(
+    tmp_path, unbroken, empty_store, phase, number
+):
+    shutil.copytree(empty_store, tmp_path / "runs" / "mlflow")
+    grid = [*GRID, "cluster=parallel", "cluster.workers=1"]
+    broken = Command(tmp_path, *grid, prepare=partial(signal_worker_at, *PHASES[phase], number)).wait()
+    assert "trapped" in logs(tmp_path)
+    assert "Traceback" not in broken.output + logs(tmp_path)
+    assert broken.code == (0 if number == SIGKILL else 1), broken.output
+    if number != SIGKILL:
+        assert "RUNNING" not in dict(runs(tmp_path)).values()
+        Command(tmp_path, *GRID).succeeds()
+    assert_as_if_unbroken(tmp_path, unbroken)
+
+
+def test_prune_refuses_while_a_job_lives_and_frees_its_checkpoints_once_it_is_dead(
+    tmp_path, unbroken, empty_store
+):
+    def kept():
+        return len(list(tmp_path.glob("runs/stages/*"))), len(list(tmp_path.glob("runs/jobs/*/*/*/*.ckpt")))
+
+    shutil.copytree(empty_store, tmp_path / "runs" / "mlflow")
+    grid = [*GRID, "tracking=none"]
+    launch = Command(tmp_path, *grid, prepare=partial(signal_at, *PHASES["fine-tuning"], SIGSTOP))
+    wait_for(lambda: psutil.Process(launch.pid).status() == psutil.STATUS_STOPPED)
+    before, refused = kept(), Command(tmp_path, "prune").wait()
+    assert refused.code == 2
+    assert "2 trials are running or queued" in refused.output
+    assert kept() == before
+    assert all(before)
+    launch.send(SIGKILL).wait()
+    assert "checkpoints" in Command(tmp_path, "prune").succeeds().output
+    assert kept() == (0, 0)
+    assert counts(Command(tmp_path, "status").succeeds().output) == {"finished": 2, "interrupted": 2}
+    Command(tmp_path, *GRID).succeeds()
+    assert points(tmp_path) == points(unbroken)
 
 
 def test_a_signal_saves_the_epoch_although_no_checkpoint_is_due(tmp_path):

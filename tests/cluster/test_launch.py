@@ -87,7 +87,7 @@ def test_a_dry_run_writes_nothing_and_needs_neither_data_nor_mlflow(tmp_path):
     *lines, modules = said.splitlines()
     assert lines[0] == "6 trials, 0 done, 2 cohorts"
     assert [line.partition(":")[0] for line in lines[1:]] == ["Work", "Time", "Disk"]
-    assert "mlflow" not in modules.split()
+    assert not {"mlflow", "pytorch_lightning"} & set(modules.split())
     assert not list(tmp_path.iterdir())
 
 

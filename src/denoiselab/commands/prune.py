@@ -1,20 +1,37 @@
-"""`denoiselab prune`: drop the stages, and the weights of trials that no table selects."""
+"""`denoiselab prune`: drop the stages, dead jobs' checkpoints, and the weights that no table selects."""
 
 from argparse import Namespace
+from contextlib import ExitStack
 
+from filelock import FileLock
 from rich.filesize import decimal
 
+from denoiselab.errors import UserError
 from denoiselab.report.editions import trials_to_keep
-from denoiselab.report.names import counted
-from denoiselab.workspace import Workspace
+from denoiselab.sweep.status import unended
+from denoiselab.sweep.survey import LOCK, Survey
+from denoiselab.sweep.wording import counted
+from denoiselab.workspace import Workspace, atomic
 from denoiselab.workspace.results import gather
 
 
 def run(args: Namespace) -> int:
     workspace = Workspace.open()
-    results = gather(workspace)
-    keep = trials_to_keep(results)
-    freed = workspace.prune(keep, args.dry_run)
+    with ExitStack() as while_pruning:
+        if workspace.jobs.is_dir() and not args.dry_run:
+            with atomic.writing_to(workspace.root):  # launches wait for this lock before they claim a trial
+                while_pruning.enter_context(FileLock(workspace.jobs / LOCK))
+        sightings = Survey(workspace).look()
+        live = sum(len(seen.job.ids) for seen in sightings if seen.alive)
+        if live and not args.dry_run:
+            raise UserError(
+                f"Nothing was pruned: the jobs of {counted(live, 'trial')} are running or queued, and may"
+                " need the stages. Wait for them or stop them; `denoiselab status` counts them."
+            )
+        results = gather(workspace, unended=unended(workspace))
+        keep = trials_to_keep(results)
+        checkpoints = [path for seen in sightings for path in seen.job.folder.glob("*.ckpt*")]
+        freed = workspace.prune(keep, args.dry_run, [] if live else checkpoints)
     if not freed:
         print(f"Nothing to prune in {workspace.root}.")
         return 0
@@ -23,4 +40,6 @@ def run(args: Namespace) -> int:
         f"{'Would free' if args.dry_run else 'Freed'} {decimal(freed)}. Every result stays, and so do the"
         f" weights of {kept} that tables select or may yet select."
     )
+    if checkpoints and not live:
+        print("That includes the checkpoints of interrupted and failed trials, which then start again.")
     return 0

@@ -3,7 +3,7 @@
 import os
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -229,13 +229,13 @@ class Workspace:
 
     # Disk
 
-    def prune(self, keep_weights: set[str], dry_run: bool = False) -> int:
-        """Drops stages, abandoned drafts and all other trials' weights. Returns the bytes that this frees."""
+    def prune(self, keep_weights: set[str], dry_run: bool = False, also: Sequence[Path] = ()) -> int:
+        """Drops stages, abandoned drafts, all other trials' weights and `also`. Returns the bytes freed."""
         drafts = [self.root / "drafts" / name for name in self._names("drafts") if name != "lock"]
         doomed = [path for path in drafts if path.exists() and _age(path) > _ABANDONED_AFTER]
         doomed += [self.root / "stages" / name for name in self._names("stages")]
         doomed += [self.folder(trial) / contents.WEIGHTS for trial in self.ended() - keep_weights]
-        doomed = [path for path in doomed if path.exists()]
+        doomed = [path for path in [*doomed, *also] if path.exists()]
         freed = sum(
             file.stat().st_size for path in doomed for file in [path, *path.glob("*")] if file.is_file()
         )
