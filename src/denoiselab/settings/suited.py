@@ -46,6 +46,11 @@ class Sizing:
         updates = share * max(1000, 60 * self.rows**0.5) * max(1, self.classes / 10) ** 0.5
         return min(math.ceil(updates / math.ceil(self.rows / self["batch_size"])), round(share * MOST_EPOCHS))
 
+    def dgsn_rate(self) -> float:
+        """The cost is a mean over the class units, and its curvature grows with the features."""
+        tens = min(self.classes, 30) / 10
+        return 0.3 * max(tens**0.75, tens**0.5) * min(1, 64 / self.features) ** 0.5
+
     def per_example(self, per_batch: float) -> float:
         return per_batch / max(16, min(self["batch_size"], self.rows))
 
@@ -77,11 +82,11 @@ RULES: dict[str, dict[str, Rule]] = {
         "validate_every": lambda s: math.ceil(s["epochs"] / 25),
         # The largest singular value of any matrix starts just below 1: walkbacks neither blow up nor fade.
         "init_scale": lambda s: 0.8 / (max(s.features, s["width"]) ** 0.5 + s["width"] ** 0.5),
-        # The cost is a mean over the class units, and its curvature grows with the features.
-        "lr": lambda s: 0.3 * (min(s.classes, 30) / 10 * min(1, 64 / s.features)) ** 0.5,
+        "lr": Sizing.dgsn_rate,
         "lr_decay": lambda s: round(0.2 ** (1 / s["epochs"]), 4),
         "sigma": lambda s: 0.05,
-        "class_sigma": lambda s: 0.1,  # without noise, a class unit that falls silent early stays so
+        # Without noise, a class unit that falls silent stays so; above its mean target, noise drowns it.
+        "class_sigma": lambda s: min(0.1, 1 / s.classes),
     },
     "svm": {"gamma": lambda s: 10 / s.features},
 }
