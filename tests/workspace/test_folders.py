@@ -103,6 +103,14 @@ def test_the_same_launch_again_replaces_its_manifest(home):
     assert [manifest.created.minute for manifest in home.manifests()] == [2, 3, 4]
 
 
+def test_a_truncated_stage_is_named_with_the_way_out(home):
+    home.save_stage("first", Stage({"W": np.ones((4, 4), np.float32)}, made.curve(2)))
+    weights = home.root / "stages" / "first" / "weights.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-8])
+    with pytest.raises(UserError, match=r"stages/first is damaged\. Remove it"):
+        home.load_stage("first")
+
+
 def test_prune_frees_what_it_said_and_keeps_every_figure(home):
     kept, dropped = made.save(home, made.trial(0)), made.save(home, made.trial(1))
     home.save_stage("a", Stage({"W": np.eye(2)}, []))

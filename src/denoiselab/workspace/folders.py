@@ -183,8 +183,11 @@ class Workspace:
 
     def load_stage(self, name: str) -> Stage:
         folder = self.root / "stages" / name
-        weights = safetensors.numpy.load((folder / contents.WEIGHTS).read_bytes())
-        return Stage(weights, contents.parse_curves((folder / contents.CURVES).read_bytes()))
+        try:
+            weights = safetensors.numpy.load((folder / contents.WEIGHTS).read_bytes())
+            return Stage(weights, contents.parse_curves((folder / contents.CURVES).read_bytes()))
+        except (FileNotFoundError, ValueError, safetensors.SafetensorError):
+            raise UserError(f"The stage {folder} is damaged. Remove it, and it is trained again.") from None
 
     # Manifests
 
