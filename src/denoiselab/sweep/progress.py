@@ -24,7 +24,7 @@ class Watch:
         self.workspace, self.trials, self.tracking = workspace, trials, tracking
         self._console = Console(file=sys.stderr)  # held now: a job sends sys.stderr to its log
         self._bar = Progress(
-            BarColumn(),
+            BarColumn(bar_width=15),  # in a full line, the echo of Ctrl-C would wrap and strand the bar
             TextColumn("{task.description}"),
             console=self._console,
             auto_refresh=False,
