@@ -92,6 +92,12 @@ def test_every_number_that_has_an_effect_is_in_the_id(model):
     assert len(numbers) >= 4
 
 
+def test_a_relative_import_outside_a_package_is_left_for_python_to_refuse(tmp_path, monkeypatch):
+    (tmp_path / "loose.py").write_text("from . import other\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert trial("model.module=loose.Module").id != trial().id
+
+
 def test_precision_and_data_are_in_the_id_and_in_the_stages():
     grid = trials("precision=auto,fp32", "data=rectangles,mnist-rot", "data.source=original,rebuilt")
     assert len({t.id for t in grid}) == len({t.stages[0] for t in grid}) == 8

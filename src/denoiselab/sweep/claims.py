@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from denoiselab.errors import UserError
 from denoiselab.settings.fingerprint import digest
@@ -26,7 +27,7 @@ class Claims:
         self.plan, self.hardware, self.most_chains, self.say = plan, hardware, most_chains, say
         self._places = {trial.id: place for place, trial in enumerate(plan.trials)}
         self._sized_for = digest([hardware.workers, hardware.memory, hardware.gpu_memory])[:12]
-        self._provenance = provenance()
+        self._provenance = cast(dict[str, str], provenance())
 
     def claim(self, launch: Path, trials: Sequence[Trial], sightings: list[Sighting], ended: set[str]) -> int:
         """Writes the launch's jobs, and returns the number of its chains."""
@@ -86,6 +87,6 @@ class Claims:
             checkpoint_seconds=self.hardware.checkpoint_seconds,
             retrain=self.plan.config.retrain,
             tracking=self.plan.config.tracking != "none",
-            provenance=dict(self._provenance),
+            provenance=self._provenance,
             import_path=[os.path.abspath(folder) for folder in sys.path],
         )
