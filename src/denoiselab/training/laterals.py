@@ -20,7 +20,7 @@ class Links:
 
     positive: Tensor  # (members, pairs, 2)
     negative: Tensor
-    # Figure 5: of the negative pairs, the one and the input on which both units start out most active.
+    # Figure 5: the negative pair and the input where both units start out active and V leaves just one so.
     rivals: Tensor  # (members, 2)
     contested: Tensor  # (members, features)
     before: Tensor  # (members, 2): their activities, before and after V
@@ -39,8 +39,9 @@ def strongest_links(module: GreedyModule, x: Tensor) -> Links | None:
 
     members = torch.arange(len(V), device=V.device)
     before, after = GreedyModule.encode(module, x), module.encode(x)
-    both = before.mT[members[:, None, None], negative].amin(2)  # (members, pairs, rows)
-    pair, row = torch.unravel_index(both.flatten(1).argmax(1), both.shape[1:])
+    started, ended = (h.mT[members[:, None, None], negative] for h in (before, after))
+    contest = started.amin(2) * (ended.amax(2) - ended.amin(2))  # (members, pairs, rows)
+    pair, row = torch.unravel_index(contest.flatten(1).argmax(1), contest.shape[1:])
     rivals = negative[members, pair]
     activities = [h[members, row].gather(1, rivals) for h in (before, after)]
     return Links(positive, negative, rivals, x[0, row], *activities)
