@@ -5,7 +5,7 @@ defaults:
   - cluster: local
 
 seed: 0
-precision: auto  # auto (bf16 products over fp32 weights on a GPU, fp32 on a CPU), bf16, fp32 or fp64
+precision: auto  # auto (bf16 products over fp32 weights where the hardware gains from them), bf16, fp32 or fp64
 device: auto     # auto, cpu, cuda or cuda:N
 tracking: mlflow # none leaves recording for a later command
 retrain: false   # true trains the trials again although they have ended

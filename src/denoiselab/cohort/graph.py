@@ -3,6 +3,7 @@
 On a CPU both are off, since compiling costs more there than it gives.
 """
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -37,8 +38,8 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 def fusing() -> Iterator[None]:
     token = _fusing.set(True)
     try:
-        # One process trains cohorts of many shapes; past the limit, PyTorch would stop fusing.
-        with torch._dynamo.config.patch(recompile_limit=128):
+        # One process trains cohorts of many shapes: let them share kernels, and never stop fusing.
+        with torch._dynamo.config.patch(recompile_limit=128, force_parameter_static_shapes=False):
             yield
     finally:
         _fusing.reset(token)
@@ -85,9 +86,21 @@ class _Graph:
             cuda.current_stream().wait_stream(self.stream)
             return
         if self.steps == WARM_UP + 1:
-            with fusing(), cuda.graph(self.graph, stream=self.stream):
+            with fusing(), _no_collecting(), cuda.graph(self.graph, stream=self.stream):
                 self.step(*self.buffers)
         self.graph.replay()
+
+
+@contextmanager
+def _no_collecting() -> Iterator[None]:
+    """If the collector destroyed an earlier graph during a capture, CUDA would abort the capture."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @cache

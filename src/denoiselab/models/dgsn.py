@@ -68,6 +68,22 @@ class DGSN(Classifier):
         generative = mean([squared_error(reconstruction, x) for reconstruction, _ in sweeps])
         return generative, mean([squared_error(top, target) for top in tops])
 
+    def hybrid(self, generative: Tensor, discriminative: Tensor, lambda_: Tensor) -> Tensor:
+        """λ·generative + (1 - λ)·discriminative"""
+        return discriminative.lerp(generative, lambda_)
+
+    def lambdas(self, epoch: int) -> list[float]:
+        """For each member; epochs count from 0. Annealing goes from 1 to `lambda_end` by one factor."""
+        last = self.members.shared("epochs") - 1
+        progress = min(1, epoch / last) if last else 1
+        return [
+            member["lambda_end"] ** (progress if member["lambda_schedule"] == "annealed" else 1)
+            for member in self.members.settings
+        ]
+
+    def rates(self, epoch: int) -> list[float]:
+        return [member["lr"] * member["lr_decay"] ** epoch for member in self.members.settings]
+
     def scores(self, x: Tensor) -> Tensor:
         """h^d, averaged over sweeps d to K."""
         return mean([precise(top) for _, top in self.walk(x) if top is not None])

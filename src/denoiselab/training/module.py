@@ -60,6 +60,8 @@ class CohortTraining(pl.LightningModule):
         self._round_matrices(self.products)
 
     def on_train_end(self) -> None:
+        if self._walk:  # it is in a cycle, so its graphs' memory would wait for the collector
+            self._walk.replayed.graphs.clear()
         self._walk = None
         self._round_matrices(self.members.dtype)
 

@@ -57,27 +57,19 @@ class DGSNTraining(SupervisedTraining):
 
     def costs(self, x: Tensor, y: Tensor, noise: Noise) -> dict[str, Tensor]:
         generative, discriminative = self.model.costs(x, y, noise)
-        loss = discriminative.lerp(generative, self.lambda_[:, 0])  # λ·generative + (1 - λ)·discriminative
+        loss = self.model.hybrid(generative, discriminative, self.lambda_[:, 0])
         return {"loss": loss, "generative_loss": generative, "discriminative_loss": discriminative}
 
     def configure_optimizers(self) -> CohortSGD:
         return CohortSGD(self.model, self.rate, momentum=self.momentum)
 
-    def lambdas(self) -> list[float]:
-        """In this epoch. Annealing multiplies lambda by one factor each epoch, from 1 to `lambda_end`."""
-        progress = min(1, self.epoch / (self.epochs - 1)) if self.epochs > 1 else 1
-        return [
-            member["lambda_end"] ** (progress if member["lambda_schedule"] == "annealed" else 1)
-            for member in self.members.settings
-        ]
-
     def on_train_epoch_start(self) -> None:
-        rates = [member["lr"] * member["lr_decay"] ** self.epoch for member in self.members.settings]
+        rates = self.model.rates(self.epoch)
         self.rate.copy_(self.members.vector(rates))
-        self.lambda_.copy_(self.members.vector(self.lambdas()))
+        self.lambda_.copy_(self.members.vector(self.model.lambdas(self.epoch)))
         self.trainer.optimizers[0].param_groups[0]["lr"] = sum(rates) / len(rates)
 
     def close_epoch(self) -> None:
-        lambdas = self.lambdas()
+        lambdas = self.model.lambdas(self.epoch)
         super().close_epoch()
         self.record({"lambda": lambdas})
