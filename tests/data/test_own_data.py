@@ -10,6 +10,7 @@ import pytest
 from sklearn.preprocessing import MinMaxScaler
 
 from denoiselab import data
+from denoiselab.data.rows import memory_limit
 from denoiselab.errors import UserError
 from denoiselab.settings.data import parse_data
 
@@ -147,6 +148,13 @@ def test_a_file_that_cannot_fit_is_refused_before_it_is_read(name, npz, idx_fold
     monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(total=300 * 20))
     with pytest.raises(UserError, match=r"too large: it has about [34]\d\d values.* is 300 "):
         data.checksum(parse_data({"name": "file", "path": tmp_path / name}))
+
+
+@pytest.mark.parametrize(("stated", "limit"), [("4096\n", 4096), ("max\n", 10**9)])
+def test_a_containers_memory_limit_counts(stated, limit, tmp_path, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(total=10**9))
+    (tmp_path / "memory.max").write_text(stated)
+    assert memory_limit(tmp_path) == limit
 
 
 def test_the_cached_copy_of_a_users_file_is_private(npz, load, own_cache):

@@ -69,6 +69,12 @@ def test_every_row_arrives_once_with_its_label(read):
         pytest.param(
             FRAME.rename_axis("n").to_parquet(index=True), {"file": "t.parquet"}, id="parquet index"
         ),
+        pytest.param(
+            FRAME.assign(__index_level_0__=range(24)).to_parquet(),
+            {"file": "t.parquet", "label": "espèce"},
+            id="parquet index saved again without pandas",
+        ),
+        pytest.param(FRAME.assign(__index_level_0__=range(24)).to_csv(), {}, id="parquet index in a CSV"),
         pytest.param(gzip.compress(FRAME.to_parquet()), {"file": "t.parquet.gz"}, id="parquet gzip"),
     ],
 )
@@ -100,6 +106,8 @@ EUROPEAN = FRAME.to_csv(index=False, sep=";", decimal=",")
         (CLEAN.encode("utf-16"), {}, {"encoding": "utf-16"}),
         (FRAME.iloc[::-1].reset_index().iloc[::-1].to_csv(index=False), {}, {"drop": ["index"]}),
         (FRAME.rename_axis("tree").to_csv(), {}, {"drop": ["tree"]}),
+        (FRAME.set_axis(pd.Index(np.arange(24) * 5 % 24, name="tree")).to_csv(), {}, {"drop": ["tree"]}),
+        (CLEAN, {"skip_rows": 2}, {"skip_rows": 0}),
         (FRAME.iloc[:, [2, 0, 1]].to_csv(index=False), {}, {"label": "espèce"}),
         (FRAME.iloc[:, [2, 0, 1]].rename(columns={"espèce": "Label"}).to_csv(), {}, {"label": "label"}),
     ],

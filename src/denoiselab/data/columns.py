@@ -20,9 +20,13 @@ def key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def is_index(name: str) -> bool:
+    """What a pandas index without a name is called once it is read back, from CSV or from Parquet."""
+    return bool(re.fullmatch(r"unnamed: 0(\.\d+)?|__index_level_\d+__", key(name)))
+
+
 def is_unnamed(name: str) -> bool:
-    """pandas saves an index without a name, and calls it `Unnamed: 0` when it reads that back."""
-    return bool(re.fullmatch(r"(unnamed: \d+(\.\d+)?)?", key(name)))
+    return is_index(name) or bool(re.fullmatch(r"(unnamed: \d+(\.\d+)?)?", key(name)))
 
 
 def listing(names: Sequence[str]) -> str:
@@ -126,11 +130,15 @@ def refuse_row_numbers(rows: Rows) -> None:
     for at, name in enumerate(rows.names or ()):
         values = rows.x[:, at]
         if key(name) in ROW_NUMBER_NAMES:
-            is_index = (values == np.round(values)).all() and len(np.unique(values)) == len(values)
+            numbers_rows = (values == np.round(values)).all() and len(np.unique(values)) == len(values)
         else:
-            is_index = at == 0 and len(values) >= 20 and values[0] in (0, 1) and (np.diff(values) == 1).all()
-        if is_index:
+            numbers_rows = at == 0 and len(values) >= 20 and _counts(np.sort(values))
+        if numbers_rows:
             raise UserError(
                 f"{rows.origin}: column {name!r} numbers the rows, so it is no feature.\n"
                 f"Leave it out with data.drop=[{name}], or, to keep it, rename it and move it to the right."
             )
+
+
+def _counts(values: np.ndarray) -> bool:
+    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())

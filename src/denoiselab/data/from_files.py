@@ -14,7 +14,7 @@ from denoiselab.errors import UserError
 from denoiselab.settings.data import FileData
 
 # Part of every file's checksum. Raise it when a change in reading, splitting or scaling alters any rows.
-REVISION = 1
+REVISION = 2
 
 _shapes: dict[str, DataShape] = {}  # by checksum: the planner asks once for every trial
 

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -103,10 +104,17 @@ def from_arrays(origin: str, x: Any, y: Any = None) -> Rows:
     return Rows(origin, x.reshape(len(x), math.prod(x.shape[1:])), y, names, image_shape=image_shape)
 
 
-def refuse_if_too_large(origin: object, values: float) -> None:
+def memory_limit(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
+    """In bytes: the machine's memory, or less in a container."""
     import psutil
 
-    memory = psutil.virtual_memory().total
+    files = [cgroups / name for name in ("memory.max", "memory/memory.limit_in_bytes")]
+    stated = [file.read_text().strip() for file in files if file.exists()]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in stated if limit.isdigit())])
+
+
+def refuse_if_too_large(origin: object, values: float) -> None:
+    memory = memory_limit()
     if values * BYTES_PER_VALUE > memory:
         raise UserError(
             f"{origin} is too large: it has about {values:,.0f} values, and the limit with this "

@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from denoiselab.data.columns import Columns, is_unnamed, listing
+from denoiselab.data.columns import Columns, is_index, is_unnamed, listing
 from denoiselab.data.formats import seekable, suffix, unpacked
 from denoiselab.data.rows import NUMBER, Rows, place, refuse_if_too_large
 from denoiselab.errors import UserError
@@ -128,20 +128,17 @@ def _header(path: Path, line: int, cells: list[str], layout: Layout, columns: Co
     # 0, 1, 2, ... is what pandas calls columns that have no names.
     counts_columns = len(numbers) >= 4 and numbers == [str(n) for n in range(len(numbers))]
     if layout.header is None and 2 * len(numbers) >= len(names) and not counts_columns:
-        raise UserError(
-            f"{path}, line {line} looks like data, not like a header: {listing(names)}.\n"
-            "Set data.header=false if the file has no header, or data.header=true if this is it."
-        )
+        hint = "Set data.header=false if the file has no header, or data.header=true if this is it."
+        if layout.skip_rows:  # a later file inherits it from the training file, and may have no title
+            hint = f"Lower data.skip_rows={layout.skip_rows} if that skipped the header. {hint}"
+        raise UserError(f"{path}, line {line} looks like data, not like a header: {listing(names)}.\n{hint}")
     return header
 
 
 def _unnamed_after_the_index(header: list[str]) -> list[int]:
-    """Spreadsheets save empty columns on the right. One with values would be lost unnoticed.
-
-    Only `Unnamed: 0` is an index wherever it stands.
-    """
+    """Spreadsheets save empty columns on the right. One with values would be lost unnoticed."""
     first = next(at for at, name in enumerate(header) if not is_unnamed(name))
-    return [at for at in range(first, len(header)) if is_unnamed(header[at]) and ": 0" not in header[at]]
+    return [at for at in range(first, len(header)) if is_unnamed(header[at]) and not is_index(header[at])]
 
 
 def _ragged(path: Path, line: int, cells: list[str], header: list[str], first: bool) -> UserError:
