@@ -126,6 +126,8 @@ def test_an_ambiguous_table_is_refused_with_the_setting_that_cures_it(content, s
         ("\n\n" + with_line(20, "1,heavy,oak"), "line 22, column 'mass kg': 'heavy' is not a number"),
         (with_line(20, '"3,013.82",1,oak'), "line 20, column 'size'.*\n.*thousands marks"),
         (with_line(20, "-inf,1,oak"), "line 20, column 'size' is infinite"),
+        (FRAME.assign(size=[True] * 23 + [None]).to_csv(), "line 25, column 'size' is empty"),
+        (with_line(20, "True,1,oak"), "line 20, column 'size': 'True' is not a number"),
         (with_line(20, "NaN,1,oak"), "line 20, column 'size'"),
         (with_line(2, "1,2,3,oak"), "line 2 has 4 cells, but the table has 3"),
         (with_line(20, "1,2"), "line 20 has 2 cells, but the table has 3"),
@@ -151,14 +153,21 @@ def test_a_fault_is_named_by_its_line_or_column(content, cause, read, monkeypatc
     assert len(str(error.value).splitlines()) <= 2
 
 
-def test_gaps_and_dates_in_parquet_are_named(read):
+def test_gaps_dates_and_bytes_in_parquet_are_named(read):
     gap = FRAME.assign(size=pd.array([1] * 23 + [None], "Int64"))
     with pytest.raises(UserError, match="row 24, column 'size' is empty"):
         read(gap.to_parquet(), "t.parquet")
     with pytest.raises(UserError, match=r"row 1, column 'size': '2020-01-01.*not a number"):
         read(FRAME.assign(size=pd.Timestamp("2020-01-01")).to_parquet(), "t.parquet")
+    with pytest.raises(UserError, match=r"row 1, column 'size': .*not a number"):
+        read(FRAME.assign(size=b"\x89PNG").to_parquet(), "t.parquet")
     with pytest.raises(UserError, match="not a readable Parquet file"):
         read(CLEAN, "t.parquet")
+
+
+def test_true_and_false_are_one_and_zero_however_they_are_padded(read):
+    padded = FRAME.assign(size=["TRUE ", "False "] * 12).to_csv()
+    assert rows(read(padded)) == rows(read(FRAME.assign(size=[1, 0] * 12).to_csv()))
 
 
 @pytest.mark.parametrize(

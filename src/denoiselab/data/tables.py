@@ -170,7 +170,7 @@ def _numbers(
         for at, dtype in enumerate(block.dtypes):
             if dtype.kind in "biuf":
                 continue
-            cells = block.iloc[:, at].astype("string").fillna("").str.strip()
+            cells = _as_text(block.iloc[:, at])
             values = pd.to_numeric(cells.str.translate(swap_marks), errors="coerce").astype(float)
             if (is_text := values.isna() & (cells != "")).any():
                 row = int(np.argmax(is_text))
@@ -182,6 +182,13 @@ def _numbers(
     if start != count:
         raise UserError(f"{path} changed while it was read, or has misplaced quotes.")
     return x
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    """pandas reads True and False as 1 and 0, but not once the column has padding or a gap."""
+    cells = column.map(str, na_action="ignore").astype("string").fillna("").str.strip()
+    truths = cells.str.lower().map({"true": "1", "false": "0", "": ""})
+    return truths if truths.notna().all() else cells
 
 
 def _not_a_number(where: str, name: str, cell: str, decimal: str, first: bool) -> UserError:
