@@ -8,6 +8,7 @@ from scipy import stats
 from denoiselab.report import intervals
 from denoiselab.report.claims import papers
 from denoiselab.report.comparisons import Comparison
+from denoiselab.report.sheets import sheet
 from denoiselab.report.verdicts import verdict
 from denoiselab.settings.shipped import SWEEPS
 
@@ -126,7 +127,16 @@ def test_two_folds_cannot_confirm_a_claim_about_five(made):
 def test_a_rival_that_saw_fewer_training_rows_is_named(made):
     svm = made.trial("svm-rbf", "mnist-rot", settings={"data.train_rows": 3000})
     made.launch([svm, made.trial("sdaic", "mnist-rot")], "daic-table1")
-    assert "one trained on only 3,000 rows" in made.judgement("sdaic-is-best").comparisons[0].basis
+    judgement = made.judgement("sdaic-is-best")
+    assert "one had only 3,000 of the training rows" in judgement.comparisons[0].basis
+    assert "unequal training rows" in judgement.caveats
+
+
+def test_a_limit_above_a_sets_size_is_no_subset(made):
+    svm = made.trial("svm-rbf", "rectangles", settings={"data.train_rows": 3000})  # it has 1,000
+    made.launch([svm, made.trial("dgsn", "rectangles", sigma=0.1)], "dgsn-table1")
+    assert "unequal training rows" not in made.judgement("dgsn-is-best").caveats
+    assert "s" not in sheet(made.exhibit("table1")).legend
 
 
 def test_correlations_are_compared_over_the_widths_that_were_run(made):

@@ -168,6 +168,16 @@ def test_folds_are_selected_by_themselves_and_then_pooled(made):
     assert (pooled.test_rows, pooled.paper.value) == (5000, 9.56)
 
 
+def test_a_pooled_cell_is_on_the_edge_if_one_of_its_folds_is(made):
+    trials = [
+        made.trial("sdaic", f"ocr-letters/{fold}", lr=lr, valid=abs(lr - fold))
+        for fold in (1, 2)
+        for lr in (1, 2, 3)
+    ]
+    made.launch(trials, name="daic-table1")
+    assert [cell.edges for cell in made.exhibit("table1").cells] == [["model.lr"], [], ["model.lr"]]
+
+
 def test_some_of_the_folds_are_not_set_beside_the_published_pool(made):
     made.launch([made.trial("sdaic", f"ocr-letters/{fold}") for fold in (1, 2)], name="daic-table1")
     assert shown(made.exhibit("table1"))[-1][0] == "ocr-letters, pooled (2 of 5 folds)"

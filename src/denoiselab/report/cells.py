@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 from statistics import fmean, stdev
 from typing import Any
 
+from denoiselab.data.named import SETS
 from denoiselab.report import names, published, selection
 from denoiselab.report.declarations import Declared, Plot, Table, matches
 from denoiselab.report.intervals import error_half_width
-from denoiselab.report.launches import Edition, Setting, varied
+from denoiselab.report.launches import ROW_LIMITS, Edition, Setting, varied
 from denoiselab.report.ledger import ENDED, Ledger, unended
 
 FOLDS = 5
@@ -34,6 +36,13 @@ class Cell:
     @property
     def facts(self) -> dict[str, Any]:
         return (self.shown or self.settings[0]).facts | self.place
+
+    @property
+    def row_limits(self) -> dict[str, int]:
+        """Those that leave rows out, as far as the size of the data is known."""
+        facts = self.facts
+        sizes = SETS[facts["data.name"]].rows if facts.get("data.name") in SETS else (inf, inf, inf)
+        return {key: facts[key] for key, size in zip(ROW_LIMITS, sizes) if facts.get(key, inf) < size}
 
     @property
     def parts(self) -> list[Setting]:
@@ -167,6 +176,7 @@ def _pooled(cells: list[Cell], view: Table) -> list[Cell]:
         settings = [setting for fold in folds for setting in fold.settings]
         cell = Cell(dict(place), settings, counts, empty[0] if empty else "finished", folds=folds)
         if not empty:
+            cell.edges = sorted({key for fold in folds for key in fold.edges})
             cell.test_rows = sum(fold.test_rows or 0 for fold in folds) or None
             for measure in set.intersection(*(set(fold.values) for fold in folds)):
                 by_fold = [fold.values[measure] for fold in folds]

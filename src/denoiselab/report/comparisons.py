@@ -24,6 +24,7 @@ class Comparison:
     basis: str = "not launched"  # what the interval covers, or why there is none
     one_seed: bool = False
     partial: bool = False  # on a part of the data that the claim is about
+    unequal: bool = False  # one side had fewer training rows
 
 
 def contrast(check: Contrast, exhibit: Exhibit, ledger: Ledger) -> Iterator[Comparison]:
@@ -123,12 +124,13 @@ def _paired(blank: Comparison, first: Cell, second: Cell, ledger: Ledger) -> Com
     seeds = "one seed" if len(ours) == len(theirs) == 1 else f"{len(ours)} and {len(theirs)} seeds"
     basis = [f"{ours.shape[1]:,} test rows", seeds]
     basis += [f"one {cell.status}" for cell in (first, second) if cell.status != "finished"]
-    if len(sizes := {cell.facts.get("data.train_rows") for cell in (first, second)}) > 1:
-        basis.append(f"one trained on only {min(filter(None, sizes)):,} rows")
+    sizes = {cell.row_limits.get("data.train_rows", inf) for cell in (first, second)}
+    if unequal := len(sizes) > 1:
+        basis.append(f"one had only {min(sizes):,} of the training rows")
     partial = 0 < len(first.folds) < FOLDS
     basis += [f"only {len(first.folds)} of {FOLDS} folds"] * partial
     effect = intervals.paired_difference(ours, theirs)
-    return replace(blank, effect=effect, basis=", ".join(basis), partial=partial)
+    return replace(blank, effect=effect, basis=", ".join(basis), partial=partial, unequal=unequal)
 
 
 def bound(check: Bound, exhibit: Exhibit, ledger: Ledger) -> Iterator[Comparison]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from denoiselab.settings.data import REBUILDABLE
+from denoiselab.sweep.wording import counted as counted
 
 _MODELS = {
     "svm-rbf": "SVM-rbf",
@@ -103,10 +104,6 @@ def overrides(facts: Mapping[str, Any], keys: Iterable[str]) -> str:
 def number(figure: float, measure: str, sign: str = "") -> str:
     """Errors to a hundredth of a point, as in the papers; other measures are mostly below 1."""
     return f"{figure:{sign}.{2 if measure.endswith('_error') else 4}f}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def label(place: Mapping[str, Any]) -> str:

@@ -9,7 +9,6 @@ from denoiselab.report import names, published
 from denoiselab.report.automatic import Listing
 from denoiselab.report.cells import FOLDS, Cell, Exhibit
 from denoiselab.report.declarations import Plot, Table
-from denoiselab.report.launches import ROW_LIMITS
 from denoiselab.report.ledger import unended
 
 MARKS = {
@@ -162,7 +161,7 @@ def _entry(cell: Cell | None, measure: str) -> Entry:
     if not _stands(cell):
         return Entry(cell.status, cell=cell)
     applies = {
-        "s": any(key in cell.facts for key in ROW_LIMITS),
+        "s": bool(cell.row_limits),
         "e": bool(cell.edges),
         "d": bool(cell.counts["diverged"] or cell.counts["collapsed"]),
         "m": bool(unended(cell.counts)),

@@ -59,6 +59,7 @@ class Judgement:
         edition = self.exhibit.edition
         caveats = [*edition.caveats, *["changed settings"] * (edition.latest.scale == "custom")]
         caveats += ["one seed"] * any(comparison.one_seed for comparison in self.comparisons)
+        caveats += ["unequal training rows"] * any(comparison.unequal for comparison in self.comparisons)
         rebuildable = not self.claim.data.isdisjoint(REBUILDABLE)
         return [caveat for caveat in dict.fromkeys(caveats) if caveat != "rebuilt data" or rebuildable]
 
