@@ -35,7 +35,7 @@ changes:
   - where: {sweep: daic-probe, data: ocr-letters}
     set: {model.pretrain_epochs: 5}
   - where: {sweep: daic-filters}
-    set: {model.width: 256, model.pretrain_epochs: 10}
+    set: {model.width: 500, model.batch_size: 32}
 
   # The dGSN: with few epochs it needs larger initial weights and a higher rate.
   - where: {model: dgsn}

@@ -4,7 +4,7 @@ family: dgsn
 variant: dgsn              # or the dotted name of your own subclass
 width: 2000
 depth: 3                   # the top layer has one unit per class: 784-N-N-10
-walkbacks: ${times:2,${.depth}}  # K
+walkbacks: ${denoiselab.times:2,${.depth}}  # K
 sigma: 0.1                 # standard deviation of the noise before and after each hidden rectifier
 class_sigma: 0.0           # the same for the class layer
 visible: fed-back          # what the next sweep sees. fed-back: the reconstruction; clamped: the input

@@ -22,7 +22,7 @@ from denoiselab.settings.checks import explained, unknown
 from denoiselab.settings.model import ModelSettings, parse_model
 from denoiselab.settings.shipped import CONF
 
-OmegaConf.register_new_resolver("times", lambda a, b: a * b, replace=True)
+OmegaConf.register_new_resolver("denoiselab.times", lambda a, b: a * b, replace=True)
 
 
 class Composer:

@@ -3,13 +3,13 @@
 import os
 import shutil
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Literal
 
 import psutil
 from omegaconf import DictConfig, OmegaConf
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from denoiselab.data.rows import memory_limit
 from denoiselab.errors import UserError
 from denoiselab.settings.model import Count, NonNegative, Positive
 from denoiselab.settings.trial import Trial
@@ -99,7 +99,7 @@ def _on_this_machine(cluster: Cluster, device: str, kind: Kind) -> Hardware:
     most_threads = int(asked) if asked.isdigit() else 0
     workers = 1 if kind == "local" else cluster.workers or len(gpus) or max(1, cores // (most_threads or 1))
     names = list(gpus) or ["cpu"]
-    memory = cluster.memory_gb * GB if cluster.memory_gb else _memory()
+    memory = cluster.memory_gb * GB if cluster.memory_gb else memory_limit()
     gpu_memory = cluster.gpu_memory_gb * GB if cluster.gpu_memory_gb else min(gpus.values(), default=0)
     devices = tuple(names[worker % len(names)] for worker in range(workers))
     return Hardware(
@@ -126,10 +126,3 @@ def _gpus(device: str) -> dict[str, int]:
     if not chosen and device != "auto":
         raise UserError(f"device={device}, but torch sees {', '.join(found) or 'no GPU'}. Use device=auto.")
     return chosen
-
-
-def _memory() -> int:
-    """The total, not what is free: the same command must form the same cohorts."""
-    limits = [Path("/sys/fs/cgroup", name) for name in ("memory.max", "memory/memory.limit_in_bytes")]
-    stated = [path.read_text().strip() for path in limits if path.is_file()]
-    return min([psutil.virtual_memory().total, *(int(limit) for limit in stated if limit.isdigit())])
