@@ -39,7 +39,12 @@ def test_a_grid_is_the_product_of_its_axes_where_they_apply():
 
 def test_interpolations_follow_the_axes():
     planned = plan(
-        "train", "-m", "model=dgsn", "model.depth=2,4", "seed=1,3", "model.width='${denoiselab.times:10,${seed}}'"
+        "train",
+        "-m",
+        "model=dgsn",
+        "model.depth=2,4",
+        "seed=1,3",
+        "model.width='${denoiselab.times:10,${seed}}'",
     )
     assert values(planned, "model.walkbacks", "model.width") == {(4, 10), (4, 30), (8, 10), (8, 30)}
 
