@@ -12,6 +12,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from sklearn.datasets import load_wine
+
+from denoiselab.cli import parse
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -54,3 +57,19 @@ def with_this_environment(script):
 def test_a_pages_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def commands_in_text_blocks():
+    texts = [text for page in PAGES for _, kind, text in BLOCK.findall(page.read_text()) if kind == "text"]
+    lines = [line for text in texts for line in text.splitlines() if line.startswith("denoiselab ")]
+    return sorted({shlex.join(shlex.split(line, comments=True)[1:]) for line in lines})
+
+
+@pytest.mark.parametrize("command", commands_in_text_blocks())
+def test_a_command_too_long_to_run_here_is_still_understood(command, cli, tmp_path, monkeypatch):
+    argv = shlex.split(command)
+    assert parse(argv).command == argv[0]
+    if argv[0] in ("train", "sweep"):
+        monkeypatch.chdir(tmp_path)
+        load_wine(as_frame=True).frame.to_csv("mine.csv")
+        assert " trials, 0 done" in cli(*argv, "--dry-run").out

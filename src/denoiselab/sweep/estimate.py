@@ -11,6 +11,7 @@ from denoiselab.settings.data import DataSettings
 from denoiselab.settings.trial import Trial
 
 MEGABYTE = 2**20
+SLACK = 200 * MEGABYTE  # the libraries' kernel caches, and what the allocator holds back
 SCORING_ROWS = 500
 START_UP, SAVING = 8.0, 0.15  # seconds: of a launch, and to save and record a trial
 
@@ -85,11 +86,11 @@ def memory(trials: Sequence[Trial]) -> int:
     model: Any = trials[0].model
     shape, number = shape_of(trials[0]), 8 if trials[0].precision == "fp64" else 4
     rows = shape.train_rows + shape.valid_rows + shape.test_rows
-    data = (rows + shape.train_rows + shape.valid_rows) * shape.features * number
+    fixed = SLACK + (rows + shape.train_rows + shape.valid_rows) * shape.features * number
     if model.family == "svm":
         fitted = shape.train_rows + model.refit * shape.valid_rows
         each = fitted * (4 * shape.features + 8 * shape.classes**2) + 4 * rows * shape.classes
-        return data + 12 * fitted**2 + 24 * 1024 * fitted + 200 * MEGABYTE + len(trials) * each
+        return fixed + 12 * fitted**2 + 24 * 1024 * fitted + len(trials) * each
     last = list(loads(trials[0]))[-1]
     batch = min(model.batch_size, shape.train_rows)
     # The weights, their best epoch, the copy that is handed back, a gradient, and a dGSN's velocity.
@@ -101,7 +102,7 @@ def memory(trials: Sequence[Trial]) -> int:
         len({trial.stages[-2] for trial in trials if len(trial.stages) > 1}) * shape.train_rows * model.width
     )
     noise = 2 * len({trial.seed for trial in trials}) * max(2**22, 2 * batch * last.units)
-    return data + number * (len(trials) * each + codes + noise)
+    return fixed + number * (len(trials) * each + codes + noise)
 
 
 def useful_members(trial: Trial, gpu: bool) -> int:
