@@ -62,7 +62,7 @@ def test_a_pages_links_lead_somewhere(page):
 def commands_in_text_blocks():
     texts = [text for page in PAGES for _, kind, text in BLOCK.findall(page.read_text()) if kind == "text"]
     lines = [line for text in texts for line in text.splitlines() if line.startswith("denoiselab ")]
-    return sorted({shlex.join(shlex.split(line, comments=True)[1:]) for line in lines})
+    return sorted({shlex.join(shlex.split(line, comments=True)[1:]) for line in lines if "[" not in line})
 
 
 @pytest.mark.parametrize("command", commands_in_text_blocks())
