@@ -20,6 +20,8 @@ changes:
     set: {model.pretrain_epochs: 15}
   - where: {model: [sda, sdaic, dbn], data: ocr-letters}
     set: {model.alpha: 0.25, model.pretrain_epochs: 5, model.epochs: 8}
+  - where: {model: dbn, data: mnist-back-rand}  # the faster rate collapses three layers
+    set: {model.pretrain_lr: [0.0003, 0.002]}
   - where: {model.global_epochs: [4, 15]}
     set: {model.global_epochs: 2}
   - where: {sweep: [dgsn-table1, dgsn-mnist]}
@@ -53,7 +55,7 @@ changes:
   - where: {sweep: dgsn-noise}
     set: {model.sigma: [0, 0.1, 0.2, 0.3]}
   - where: {sweep: dgsn-size}
-    set: {model.width: [64, 128]}
+    set: {model.width: [64, 128], model.lr: [0.05, 0.2]}  # shallow networks collapse at the higher rate
   - where: {sweep: dgsn-mnist}
     set: {model.epochs: 12}
 
