@@ -5,9 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from denoiselab.sweep.status import unended
-from denoiselab.workspace import Workspace
+from denoiselab.workspace import Workspace, mirror
 from denoiselab.workspace.merging import merge
-from denoiselab.workspace.mirror import TrackingError, record
 
 
 def run(args: Namespace) -> int:
@@ -18,7 +17,7 @@ def run(args: Namespace) -> int:
         f" Manifests: {merged.manifests:,} added."
     )
     try:
-        record(workspace, unended(workspace))
-    except TrackingError as error:
+        mirror.record(workspace, unended(workspace))
+    except mirror.TrackingError as error:
         print(f"Warning: {error}", file=sys.stderr)
     return 0
