@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 
 import psutil
 from omegaconf import DictConfig, OmegaConf
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from denoiselab.data.rows import memory_limit
 from denoiselab.errors import UserError
+from denoiselab.settings.checks import explained
 from denoiselab.settings.model import Count, NonNegative, Positive
 from denoiselab.settings.trial import Trial
 
@@ -57,11 +58,8 @@ class Hardware:
 
 
 def find_hardware(config: DictConfig) -> Hardware:
-    try:
+    with explained("cluster"):
         cluster = Cluster.model_validate(OmegaConf.to_container(config.cluster, resolve=True))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise UserError(f"cluster.{first['loc'][0]}={first['input']}: {first['msg']}.") from None
     kind = _KINDS.get(config.hydra.launcher._target_.rpartition(".")[2])
     if kind is None:
         raise UserError("This hydra/launcher is not supported: use cluster=local, parallel or slurm.")
