@@ -79,19 +79,32 @@ def dgsn_chain(p, x, settings, noise=None):
     d, K = settings["depth"], settings["walkbacks"]
     W, b = [p[f"W.{i}.weight"] for i in range(d)], [p[f"b.{i}"][0] for i in range(d + 1)]
 
+    def sensed(visible):
+        if "corruption" not in settings:  # the paper's model
+            return visible
+        centred, level = visible - p["input_mean"][0], settings["corruption_level"]
+        if noise is None or settings["corruption"] == "none":
+            return centred
+        if settings["corruption"] == "gaussian":
+            return centred + level * noise("gaussian", len(x))
+        return torch.where(noise("uniform", len(x)) < level, 0, centred / (1 - level))
+
     def unit(i, drive):
+        if i == d and settings.get("class_layer") == "softmax":
+            return (b[i] + drive).exp() / (b[i] + drive).exp().sum()
         if noise is None:
             return (b[i] + drive).relu()
         sigma = settings["class_sigma" if i == d else "sigma"]
         before, after = noise("gaussian", len(drive)), noise("gaussian", len(drive))
         return sigma * after + (sigma * before + b[i] + drive).relu()
 
-    h, reconstructions, tops = [x] + [None] * (d + 1), [], []
+    h, reconstructions, tops = [None] * (d + 2), [], []
     for k in range(1, K + 1):
+        if k == 1 or settings["visible"] == "fed-back":
+            h[0] = sensed(reconstructions[-1] if reconstructions else x)
         for i in [*range(1, d + 1, 2), *range(0, d + 1, 2)]:
             if i == 0:
                 reconstructions.append((b[0] + W[0] @ h[1]).relu())
-                h[0] = x if settings["visible"] == "clamped" else reconstructions[-1]
             elif h[i - 1] is not None and not (
                 k == K and i % 2 == 0 and i < d
             ):  # unread, so it gets no noise
@@ -109,4 +122,8 @@ def dgsn_cost(p, x, y, settings, noise):
     target = F.one_hot(y, len(tops[0])).double()
     generative = sum(((r - x) ** 2).mean() for r in reconstructions)
     discriminative = sum(((top - target) ** 2).mean() for top in tops)
+    if settings.get("class_layer") == "softmax":
+        discriminative = sum(-top[y].log() for top in tops)
+    generative = generative * settings.get("generative_weight", 1)
+    discriminative = discriminative * settings.get("class_weight", 1)
     return lam / K * generative + (1 - lam) / (K - d + 1) * discriminative

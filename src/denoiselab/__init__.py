@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from denoiselab.estimators.loading import load_trial
     from denoiselab.estimators.scikit import CodeTransformer, DGSNClassifier, StackClassifier
-    from denoiselab.training.phases import DGSNTraining, FineTuning, GlobalFineTuning, Pretraining
+    from denoiselab.training.phases import (
+        DGSNPlusTraining,
+        DGSNTraining,
+        FineTuning,
+        GlobalFineTuning,
+        Pretraining,
+    )
     from denoiselab.training.standalone import build_model
 
 # Each is imported when it is first used: the command line must not wait for PyTorch.
@@ -15,6 +21,7 @@ _HOMES = {
     "DGSNClassifier": "estimators.scikit",
     "StackClassifier": "estimators.scikit",
     "load_trial": "estimators.loading",
+    "DGSNPlusTraining": "training.phases",
     "DGSNTraining": "training.phases",
     "FineTuning": "training.phases",
     "GlobalFineTuning": "training.phases",
@@ -25,6 +32,7 @@ _HOMES = {
 __all__ = [
     "CodeTransformer",
     "DGSNClassifier",
+    "DGSNPlusTraining",
     "DGSNTraining",
     "FineTuning",
     "GlobalFineTuning",

@@ -126,8 +126,9 @@ def test_prune_refuses_while_a_job_lives_and_frees_its_checkpoints_once_it_is_de
     assert points(tmp_path) == points(unbroken)
 
 
-def test_a_signal_saves_the_epoch_although_no_checkpoint_is_due(tmp_path):
-    grid = ["train", *TINY, "model=dgsn", "model.width=9", "model.epochs=9", "model.init_scale=0.1"]
+@pytest.mark.parametrize("model", ["dgsn", "dgsn-plus"])
+def test_a_signal_saves_the_epoch_although_no_checkpoint_is_due(model, tmp_path):
+    grid = ["train", *TINY, f"model={model}", "model.width=9", "model.epochs=9", "model.init_scale=0.1"]
     grid += ["model.batch_size=10", "model.lr=0.003", "tracking=none"]
     trap = partial(signal_at, "denoiselab.training.phases:DGSNTraining.training_step", 4, SIGTERM)
     Command(tmp_path / "a", *grid, prepare=trap).wait()

@@ -17,6 +17,8 @@ from denoiselab.training.context import Context
 SHORT = ["data.train_rows=50", "data.test_rows=9", "model.width=8", "model.batch_size=20", "model.epochs=6"]
 GRIDS = {
     "dgsn": ["model=dgsn", *SHORT, "model.init_scale=0.1", "model.lambda_end=0.01,0.5"],
+    "dgsn-plus": ["model=dgsn-plus", *SHORT, "model.clip=0,0.01"],
+    "dgsn-plus, masked": ["model=dgsn-plus", *SHORT, "model.corruption=mask"],
     "sdaic": ["model=sdaic", *SHORT, "model.depth=2", "model.pretrain_epochs=6", "model.l1=0,0.001"],
     "srbm": ["model=dbn", *SHORT, "model.depth=1", "model.pretrain_epochs=6", "model.module=srbm"],
 }
@@ -75,7 +77,7 @@ def test_replaying_a_captured_step_equals_running_it(grid, precision, monkeypatc
     assert all(recording.calls for recording in recordings)
 
 
-@pytest.mark.parametrize("grid", ["dgsn", "sdaic"])
+@pytest.mark.parametrize("grid", ["dgsn", "dgsn-plus, masked", "sdaic"])
 def test_the_fused_functions_compile_whole_and_agree_with_themselves(grid, monkeypatch):
     overrides = [*GRIDS[grid], "precision=bf16", "model.epochs=2", "data.train_rows=40"]
     expected = train(overrides)

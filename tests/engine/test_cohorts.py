@@ -23,6 +23,7 @@ FAMILIES = {
     "sdaic": ["model=sdaic", *STACK],
     "dbn": ["model=dbn", *STACK],
     "dgsn": ["model=dgsn", *SHORT, "model.epochs=3", "model.init_scale=0.1"],
+    "dgsn-plus": ["model=dgsn-plus", *SHORT, "model.epochs=3", "model.averaging=0.5"],
 }
 LEARNS = ["model=sda", "model.depth=1", "model.width=24", "model.pretrain_epochs=2", "model.lr=0.02"]
 
@@ -44,7 +45,7 @@ def assert_same(first, second, tolerance):
 def test_a_trial_alone_equals_itself_anywhere_in_a_cohort_even_beside_one_that_diverges(family, device):
     base = [*FAMILIES[family], "precision=fp64"]
     own = trial(*base, "seed=1")
-    other = trial(*base, "seed=2", "model.sigma=0.3" if family == "dgsn" else "model.pretrain_lr=0.01")
+    other = trial(*base, "seed=2", "model.sigma=0.3" if "dgsn" in family else "model.pretrain_lr=0.01")
     wild = trial(*base, "seed=1", "model.lr=1e308")
     (alone,) = train([own], device)
     for cohort in ([own, other, wild], [wild, own, other], [other, wild, own]):
@@ -64,6 +65,22 @@ def test_the_test_labels_change_no_weight_and_no_stopping_epoch(family):
         assert_same(before, after, 0)
         assert before.measures.pop("test_error") != after.measures.pop("test_error")
         assert before.measures == after.measures
+
+
+def test_dgsn_plus_with_every_change_switched_off_is_the_papers_model():
+    paper = trial(*FAMILIES["dgsn"], "precision=fp64")
+    shared = [f"model.{key}={value}" for key, value in paper.model if key not in ("name", "variant")]
+    off = "centred=false corruption=none class_layer=rectifier generative_weight=1 class_weight=1"
+    off += " clip=0 warm_up=0 averaging=0"
+    plus = trial("model=dgsn-plus", *SHORT, *shared, "precision=fp64", *(f"model.{s}" for s in off.split()))
+    assert_same(*train([paper]), *train([plus]), 1e-12)
+
+
+def test_dgsn_plus_keeps_the_averaged_weights_that_it_validated():
+    (outcome,) = train([trial(*FAMILIES["dgsn-plus"], "model.epochs=8", "precision=fp64")])
+    validated = {p.epoch: p.value for p in outcome.curves if p.curve == "train/valid_loss"}
+    assert outcome.best_epoch > 1
+    assert outcome.measures["valid_loss"] == pytest.approx(validated[outcome.best_epoch], abs=1e-12)
 
 
 def test_a_member_stops_after_its_patience_and_keeps_its_best_epoch():

@@ -15,7 +15,13 @@ from denoiselab.models.stack import Encoder
 from denoiselab.training.build import classifier, members_of, model_class
 from denoiselab.training.context import Context, Phase
 from denoiselab.training.data import CohortData, Rows
-from denoiselab.training.phases import DGSNTraining, FineTuning, GlobalFineTuning, Pretraining
+from denoiselab.training.phases import (
+    DGSNPlusTraining,
+    DGSNTraining,
+    FineTuning,
+    GlobalFineTuning,
+    Pretraining,
+)
 
 ROWS, FEATURES, CLASSES, BATCH, EPOCHS = 11, 9, 3, 4, 3  # the last minibatch is a short one
 SMALL = ["model.width=7", f"model.batch_size={BATCH}", "seed=0,1"]
@@ -197,3 +203,46 @@ def test_the_dgsn_follows_the_hybrid_cost_with_momentum_and_schedules(follow, sh
     p = {name: torch.from_numpy(value) for name, value in network.weights_of(-1).items()}
     expected = [torch.stack(plain.dgsn_chain(p, x, members.settings[-1])[1]).mean(0) for x in X]
     torch.testing.assert_close(network.scores(X[None])[-1], torch.stack(expected), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "model.corruption=gaussian model.visible=fed-back",
+        "model.corruption=mask model.visible=fed-back model.depth=2",
+        "model.corruption=mask model.visible=clamped",
+        "model.corruption=none model.class_layer=rectifier model.centred=false",
+    ],
+)
+def test_dgsn_plus_centres_corrupts_weighs_clips_warms_up_and_averages(follow, shape):
+    averages, clipped = {}, set()
+
+    def move(p, examples, settings, epoch, velocity):
+        if not velocity and settings["centred"]:
+            p["input_mean"] = p["b.0"] = X.mean(0, keepdim=True)
+        settings["lambda"] = [1, 0.2, 0.04][epoch]
+        total, found = gradients(plain.dgsn_cost, p, examples, settings)
+        found = {name: g / len(examples) for name, g in found.items() if name != "input_mean"}
+        length = torch.cat([gradient.flatten() for gradient in found.values()]).norm().item()
+        factor = min(1, settings["clip"] / length) if settings["clip"] else 1
+        clipped.add((settings["clip"], factor < 1))
+        for name, gradient in found.items():
+            velocity[name] = 0.9 * velocity[name] + factor * gradient
+            p[name] = p[name] - [0.1 / 3, 0.08 * 2 / 3, 0.064][epoch] * velocity[name]
+        averages[epoch] = dict(p)  # of the last member, after the epoch's last step
+        return total
+
+    schedules = "model.lambda_end=0.04 model.lr=0.1 model.lr_decay=0.8 model.warm_up=0.5 model.averaging=0.5"
+    others = "model.generative_weight=4 model.class_weight=0.7 model.clip=0,50,0.2 model.init_scale=0.25"
+    settings, members = cohort(
+        "model=dgsn-plus", *SMALL, f"model.epochs={EPOCHS}", *f"{schedules} {others} {shape}".split()
+    )
+    training = DGSNPlusTraining(classifier(settings, members, FEATURES, CLASSES))
+    follow(training, move)
+    assert {(0, False), (50, False), (0.2, True)} <= clipped
+
+    training.restore_best()
+    # The average moves by 1, 2/3 and 1/2, which leaves the epochs 1/6, 1/3 and 1/2 of it.
+    p = {name: averages[0][name] / 6 + averages[1][name] / 3 + averages[2][name] / 2 for name in averages[0]}
+    expected = [torch.stack(plain.dgsn_chain(p, x, members.settings[-1])[1]).mean(0) for x in X]
+    torch.testing.assert_close(training.model.scores(X[None])[-1], torch.stack(expected), rtol=0, atol=1e-11)

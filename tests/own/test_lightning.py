@@ -11,7 +11,7 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from sklearn.datasets import load_digits
 from torch.utils.data import DataLoader, TensorDataset
 
-from denoiselab import DGSNTraining, FineTuning, GlobalFineTuning, Pretraining, build_model
+from denoiselab import DGSNPlusTraining, DGSNTraining, FineTuning, GlobalFineTuning, Pretraining, build_model
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:::pytorch_lightning"),
@@ -33,8 +33,8 @@ def stack(**settings):
     return build_model("sda", 64, 10, rows=160, **{"width": 16, "depth": 1} | settings)
 
 
-def dgsn(**settings):
-    return build_model("dgsn", 64, 10, rows=160, **{"width": 16, "epochs": 4} | settings)
+def dgsn(name="dgsn", **settings):
+    return build_model(name, 64, 10, rows=160, **{"width": 16, "epochs": 4} | settings)
 
 
 @pytest.fixture
@@ -48,9 +48,13 @@ def trainer(tmp_path):
     return make
 
 
-@pytest.fixture(params=["stack", "dgsn"])
+@pytest.fixture(params=["stack", "dgsn", "dgsn-plus"])
 def make_module(request):
-    return lambda: FineTuning(stack()) if request.param == "stack" else DGSNTraining(dgsn())
+    return {
+        "stack": lambda: FineTuning(stack()),
+        "dgsn": lambda: DGSNTraining(dgsn()),
+        "dgsn-plus": lambda: DGSNPlusTraining(dgsn("dgsn-plus")),
+    }[request.param]
 
 
 def assert_same_weights(module, other):
@@ -201,3 +205,15 @@ def test_a_trainer_that_stops_before_lambda_has_annealed_is_warned(trainer):
 def test_build_model_names_a_mistake(name, settings, cause):
     with pytest.raises(ValueError, match=cause):
         build_model(name, 64, 10, **settings)
+
+
+def test_dgsn_plus_centres_on_a_loaders_first_batch(trainer):
+    module = DGSNPlusTraining(dgsn("dgsn-plus"))
+    trainer(max_epochs=4).fit(module, loader())
+    torch.testing.assert_close(module.average.input_mean[0, 0], X[:32].mean(0))
+
+
+@pytest.mark.parametrize(("module", "name"), [(DGSNTraining, "dgsn-plus"), (DGSNPlusTraining, "dgsn")])
+def test_each_dgsn_needs_its_own_module(module, name):
+    with pytest.raises(TypeError, match="a dgsn-plus in DGSNPlusTraining"):
+        module(dgsn(name))

@@ -31,6 +31,7 @@ MODELS = {
         "model.batch_size=8",
         "model.visible=clamped",
     ],
+    "dgsn-plus": ["model.width=32", "model.epochs=12", "model.batch_size=8"],
     "svm-rbf": ["model.gamma=12"],
     "svm-poly": ["model.refit=true", "model.C=2"],
 }

@@ -7,9 +7,10 @@ from denoiselab.cohort.graph import Replayed, fused
 from denoiselab.cohort.matrix import Matrix, SymmetricMatrix
 from denoiselab.cohort.members import Members, Model, precise
 from denoiselab.cohort.noise import Noise, NoiseSource
-from denoiselab.cohort.sgd import CohortSGD
+from denoiselab.cohort.sgd import ClippedSGD, CohortSGD
 
 __all__ = [
+    "ClippedSGD",
     "CohortSGD",
     "Matrix",
     "Members",

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from denoiselab.cohort.graph import fused
 from denoiselab.cohort.matrix import Matrix
+from denoiselab.cohort.members import precise
 
 
 class CohortSGD(torch.optim.Optimizer):
@@ -39,21 +40,19 @@ class CohortSGD(torch.optim.Optimizer):
     def update(self, rows: int = 1) -> None:
         """Apply and clear the gradients. L1 decay, like the rate, is per row of the minibatch."""
         for parameter, matrix in self._parameters:
-            gradient, parameter.grad = parameter.grad, None
-            if gradient is None and not (matrix and matrix.uses):
+            if parameter.grad is None and not (matrix and matrix.uses):
                 continue
             weight = parameter.detach()
             velocity = None if self.momentum is None else self.state[parameter]["velocity"]
             if matrix is None:
-                _descend(weight, velocity, gradient, self.rate, self.momentum, None, None)
+                _descend(weight, velocity, _take(parameter, None), self.rate, self.momentum, None, None)
                 continue
             threshold = None if self.l1 is None else self.rate * self.l1 * rows
-            if gradient is None and matrix.factored and matrix.rounded is None:
+            if parameter.grad is None and matrix.factored and matrix.rounded is None:
                 self._descend_in_place(weight, velocity, *matrix.factors())
                 _shrink(weight, threshold)
                 continue
-            if matrix.uses:
-                gradient = matrix.gradient() if gradient is None else gradient + matrix.gradient()
+            gradient = _take(parameter, matrix)
             _descend(weight, velocity, gradient, self.rate, self.momentum, threshold, matrix.rounded)
 
     def _descend_in_place(self, weight: Tensor, velocity: Tensor | None, a: Tensor, b: Tensor) -> None:
@@ -63,6 +62,42 @@ class CohortSGD(torch.optim.Optimizer):
         else:
             velocity.mul_(self.momentum).baddbmm_(a.mT, b)
             weight.addcmul_(velocity, self.rate, value=-1)
+
+
+class ClippedSGD(CohortSGD):
+    """Where a member's whole gradient is longer than its `limit`, it is shortened to that. 0 is no limit."""
+
+    def __init__(self, model: nn.Module, rate: Tensor, momentum: Tensor, limit: Tensor) -> None:
+        super().__init__(model, rate, momentum)
+        self.limit = limit.masked_fill(limit == 0, torch.inf)
+
+    @torch.no_grad()
+    def update(self, rows: int = 1) -> None:
+        taken = [(parameter, matrix, _take(parameter, matrix)) for parameter, matrix in self._parameters]
+        found = [
+            (parameter, matrix, gradient) for parameter, matrix, gradient in taken if gradient is not None
+        ]
+        if not found:
+            return
+        length = torch.stack([_squared_length(gradient) for *_, gradient in found]).sum(0).sqrt()
+        factor = (self.limit / length.view_as(self.limit)).clamp(max=1)
+        for parameter, matrix, gradient in found:
+            velocity, rounded = self.state[parameter]["velocity"], matrix.rounded if matrix else None
+            gradient.mul_(factor.to(gradient.dtype))
+            _descend(parameter.detach(), velocity, gradient, self.rate, self.momentum, None, rounded)
+
+
+def _take(parameter: Tensor, matrix: Matrix | None) -> Tensor | None:
+    """Autograd's part of the gradient plus the matrix's own, which are both cleared."""
+    gradient, parameter.grad = parameter.grad, None
+    if matrix is None or not matrix.uses:
+        return gradient
+    return matrix.gradient() if gradient is None else gradient + matrix.gradient()
+
+
+@fused
+def _squared_length(gradient: Tensor) -> Tensor:  # -> (members,)
+    return precise(gradient.square().sum((1, 2)))
 
 
 @fused

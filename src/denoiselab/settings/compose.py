@@ -22,7 +22,14 @@ from denoiselab.settings.checks import explained, unknown
 from denoiselab.settings.model import ModelSettings, parse_model
 from denoiselab.settings.shipped import CONF
 
+
+def _over_root(value: float, width: Any) -> float | str:
+    """A width that is left to the data leaves this to the data too."""
+    return float(f"{value / width**0.5:.2g}") if isinstance(width, int) and width > 0 else "auto"
+
+
 OmegaConf.register_new_resolver("denoiselab.times", lambda a, b: a * b, replace=True)
+OmegaConf.register_new_resolver("denoiselab.over_root", _over_root, replace=True)
 
 
 class Composer:

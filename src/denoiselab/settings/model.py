@@ -14,7 +14,7 @@ MODULES = {
     "rbm": "denoiselab.models.rbm.RBM",
     "srbm": "denoiselab.models.settling.SemiRestrictedRBM",
 }
-VARIANTS = {"dgsn": "denoiselab.models.dgsn.DGSN"}
+VARIANTS = {"dgsn": "denoiselab.models.dgsn.DGSN", "dgsn-plus": "denoiselab.models.dgsn_plus.DGSNPlus"}
 
 
 def _not_a_truth_value(value: Any) -> Any:
@@ -187,7 +187,7 @@ class DGSNSettings(ModelSettings):
 
     def without_effect(self) -> set[str]:
         # At depth 1 the class layer is the only one above the input.
-        return {"width", "sigma", "unit"} if self.depth == 1 and self.variant == "dgsn" else set()
+        return {"width", "sigma", "unit"} if self.depth == 1 and self.variant in VARIANTS else set()
 
     @model_validator(mode="after")
     def _the_signal_reaches_the_top(self) -> Self:
@@ -199,6 +199,24 @@ class DGSNSettings(ModelSettings):
         if self.lambda_schedule == "annealed" and self.lambda_end == 0:
             raise ValueError("annealing multiplies lambda, so it cannot reach model.lambda_end=0: try 0.01")
         return self
+
+
+class DGSNPlusSettings(DGSNSettings):
+    class_layer: Literal["softmax", "rectifier"]
+    centred: bool
+    corruption: Literal["gaussian", "mask", "none"]
+    corruption_level: ProperShare
+    generative_weight: NonNegative
+    class_weight: Positive
+    clip: NonNegative
+    warm_up: ProperShare
+    averaging: Share
+
+    def without_effect(self) -> set[str]:
+        idle = super().without_effect()
+        if self.class_layer == "softmax":
+            idle |= {"class_sigma"}
+        return idle | {"corruption_level"} if self.corruption == "none" else idle
 
 
 class SVMSettings(ModelSettings):
@@ -230,4 +248,5 @@ FAMILIES: dict[str, type[ModelSettings]] = {
 def parse_model(raw: Mapping[str, Any]) -> ModelSettings:
     if str(raw.get("family")) not in FAMILIES:
         raise UserError(f"model.family must be one of {', '.join(FAMILIES)}, not {raw.get('family')}.")
-    return FAMILIES[raw["family"]].model_validate(raw)
+    plus = raw["family"] == "dgsn" and raw.get("variant") == "dgsn-plus"
+    return (DGSNPlusSettings if plus else FAMILIES[raw["family"]]).model_validate(raw)

@@ -95,6 +95,7 @@ def memory(trials: Sequence[Trial]) -> int:
     batch = min(model.batch_size, shape.train_rows)
     # The weights, their best epoch, the copy that is handed back, a gradient, and a dGSN's velocity.
     each = (5 if model.family == "dgsn" else 4) * last.weights
+    each += hasattr(model, "averaging") * last.weights
     each += max(6 * batch * last.units, SCORING_ROWS * last.units // 2) + 2 * rows
     if model.family == "probe":
         each += 14 * model.width**2  # covariances and their eigenvectors, in fp64

@@ -1,13 +1,19 @@
 """The Lightning modules, one for each phase of the papers' training."""
 
+from copy import deepcopy
+from typing import Any
+
+import torch
 from torch import Tensor
 
-from denoiselab.cohort import CohortSGD, Noise
+from denoiselab.cohort import ClippedSGD, CohortSGD, Noise
 from denoiselab.models.base import GreedyModule
 from denoiselab.models.dgsn import DGSN
+from denoiselab.models.dgsn_plus import DGSNPlus
 from denoiselab.models.stack import Encoder, Stack
+from denoiselab.training.data import Block
 from denoiselab.training.module import CohortTraining
-from denoiselab.training.supervised import SupervisedTraining
+from denoiselab.training.supervised import SupervisedTraining, Tally
 
 
 class Pretraining(CohortTraining):
@@ -51,6 +57,8 @@ class DGSNTraining(SupervisedTraining):
     sums_over_batch = False
 
     def __init__(self, network: DGSN, precision: str = "auto") -> None:
+        if isinstance(network, DGSNPlus) != isinstance(self, DGSNPlusTraining):
+            raise TypeError("A dgsn trains in DGSNTraining, and a dgsn-plus in DGSNPlusTraining.")
         super().__init__(network, precision)
         self.momentum = self.members.each("momentum")
         self.lambda_ = self.members.each("lambda_end")
@@ -73,3 +81,37 @@ class DGSNTraining(SupervisedTraining):
         lambdas = self.model.lambdas(self.epoch)
         super().close_epoch()
         self.record({"lambda": lambdas})
+
+
+class DGSNPlusTraining(DGSNTraining):
+    """It centres the input and clips the gradients. It validates an average of the epochs' weights."""
+
+    def __init__(self, network: DGSNPlus, precision: str = "auto") -> None:
+        super().__init__(network, precision)
+        self.clip = self.members.each("clip")
+        self.average = deepcopy(network)
+        self._tally = Tally(self.average)
+
+    @property
+    def judged(self) -> DGSNPlus:
+        return self.average
+
+    def configure_optimizers(self) -> CohortSGD:
+        return ClippedSGD(self.model, self.rate, self.momentum, self.clip)
+
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        if self.epoch == batch_idx == 0:  # a block knows all training rows; a DataLoader's batch only its own
+            x = batch.rows.x if isinstance(batch, Block) else self.with_member_axis(batch)[0]
+            self.model.centre_on(x)
+            self.average.centre_on(x)
+
+    @torch.no_grad()
+    def close_epoch(self) -> None:
+        steps = self.members.vector(self.model.averaging_steps(self.epoch)).to(self.device)
+        for average, parameter in zip(self.average.parameters(), self.model.parameters()):
+            average.lerp_(parameter, steps)
+        super().close_epoch()
+
+    def restore_best(self) -> None:
+        super().restore_best()
+        self.model.load_state_dict(self.average.state_dict())

@@ -11,6 +11,8 @@ from torch import Tensor
 
 from denoiselab.data import Split
 from denoiselab.models.base import Classifier
+from denoiselab.models.dgsn import DGSN
+from denoiselab.models.dgsn_plus import DGSNPlus
 from denoiselab.settings.trial import Trial
 from denoiselab.training.build import classifier, members_of
 from denoiselab.training.context import Context, Phase
@@ -18,7 +20,7 @@ from denoiselab.training.data import CohortData, Rows, Slices
 from denoiselab.training.greedy import pretrain
 from denoiselab.training.module import CohortTraining
 from denoiselab.training.outcome import Point
-from denoiselab.training.phases import DGSNTraining, FineTuning, GlobalFineTuning
+from denoiselab.training.phases import DGSNPlusTraining, DGSNTraining, FineTuning, GlobalFineTuning
 from denoiselab.training.precision import products_dtype
 
 
@@ -74,14 +76,20 @@ def train_networks(
     if family == "stack" and members.shared("global_epochs"):
         model.encoder.members = members_of(settings, seeds, "global", precision)
         fit(GlobalFineTuning(model.encoder, precision))
-    training = DGSNTraining(model, precision) if family == "dgsn" else FineTuning(model, precision)
+    training = _supervised(model)(model, precision)
     fit(training, on_device(valid, context.device, products) if valid else None)
-    model.to(context.device)  # Lightning leaves it on the CPU
+    training.to(context.device)  # Lightning leaves it on the CPU
     training.restore_best()
     for history, best, single_class in zip(histories, training.best, training.single_class):
         history.best_epoch = best.epoch if math.isfinite(best.error) else None
         history.single_class = single_class
     return Trained(model, histories, products)
+
+
+def _supervised(model: Classifier) -> Any:
+    if isinstance(model, DGSNPlus):
+        return DGSNPlusTraining
+    return DGSNTraining if isinstance(model, DGSN) else FineTuning
 
 
 def _load_stages(trials: Sequence[Trial], layers: Any, histories: list[History], context: Context) -> None:

@@ -57,9 +57,14 @@ class SupervisedTraining(CohortTraining):
         self._snapshots: dict[str, Tensor] = {}
         self._tally = Tally(model)
 
+    @property
+    def judged(self) -> Classifier:
+        """The model that is validated, kept and asked for predictions."""
+        return self.model
+
     def forward(self, x: Tensor) -> Tensor:
         """Class scores: (rows, classes) from a cohort of one, else (members, rows, classes)."""
-        return self.model.scores(self.with_member_axis(x)[0].to(self.members.dtype)).squeeze(0)
+        return self.judged.scores(self.with_member_axis(x)[0].to(self.members.dtype)).squeeze(0)
 
     def predict_step(self, batch: Tensor | Sequence[Tensor]) -> Tensor:
         return self(batch if isinstance(batch, Tensor) else batch[0])
@@ -85,7 +90,7 @@ class SupervisedTraining(CohortTraining):
     @torch.no_grad()
     def restore_best(self) -> None:
         """Give each member the weights of its best epoch, if it has had one."""
-        for name, parameter in self.model.named_parameters():
+        for name, parameter in self.judged.named_parameters():
             for member, best in enumerate(self.best):
                 if best.epoch:
                     parameter[member] = self._snapshots[name][member]
@@ -110,7 +115,7 @@ class SupervisedTraining(CohortTraining):
         return self.trainer.state.fn == "fit" and not self.trainer.sanity_checking
 
     def _log_tally(self, split: str) -> Tally:
-        tally, self._tally = self._tally, Tally(self.model)
+        tally, self._tally = self._tally, Tally(self.judged)
         if tally.rows:
             for name, values in zip(("error", "loss"), tally.means()):
                 self.log(f"{split}_{name}", sum(values) / len(values), prog_bar=name == "error")
@@ -131,7 +136,7 @@ class SupervisedTraining(CohortTraining):
                 self.end(member, "stopped")
 
     def _keep(self, member: int) -> None:
-        for name, parameter in self.model.named_parameters():
+        for name, parameter in self.judged.named_parameters():
             if name not in self._snapshots:
                 self._snapshots[name] = torch.zeros_like(parameter)
             self._snapshots[name] = self._snapshots[name].to(parameter.device)  # a checkpoint's is on the CPU

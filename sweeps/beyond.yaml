@@ -1,0 +1,35 @@
+title: "Beyond the papers: dGSN-plus on all eight sets"
+scale: paper
+
+fixed:
+  model: dgsn-plus
+  model.width: [1000, 2000]
+  model.validate_every: 5
+  seed: [0, 1, 2]
+
+grids:
+  - &plain
+    data: [mnist-basic, mnist-rot]
+    model.corruption_level: [0.3, 0.45]
+  - {<<: *plain, data: mnist, model.epochs: 150, model.lr_decay: 0.99}
+  - {<<: *plain, data: rectangles, model.generative_weight: [10, 100]}
+  - data: [mnist-back-rand, mnist-back-image, mnist-rot-back-image, rectangles-image]
+    model.visible: [fed-back, clamped]
+    model.corruption: mask
+    model.corruption_level: [0.25, 0.5]
+    model.generative_weight: 30
+
+tables:
+  beyond:
+    title: Test error of dGSN-plus, beside published results
+    rows: network
+    columns: data
+    published:
+      - zoehrer2014, table 1
+      - zoehrer2014, table 2
+    quote: true
+
+figures:
+  reconstructions:
+    title: Inputs, then their reconstruction after each walkback
+    pictures: [walkback]
