@@ -27,7 +27,11 @@ tables:
     published:
       - zoehrer2014, table 1
       - zoehrer2014, table 2
-    quote: true
+      - larochelle2009, table 1
+      - vincent2010, other
+      - sohn2013, other
+      - pezeshki2016, other
+    quote: [dGSN-3, SDAIC-3, SDAE-3, PGBM+DN-1, Ladder network (AMLP)]
 
 figures:
   reconstructions:

@@ -46,6 +46,7 @@ def parser() -> argparse.ArgumentParser:
     report.add_argument("sweeps", nargs="*", help="only these sweeps")
     report.add_argument("--from", dest="source", type=Path, metavar="BUNDLE", help="instead of the workspace")
     report.add_argument("--out", type=Path, metavar="DIR", help="default: report/ in the workspace")
+    report.add_argument("--beside", metavar="BUNDLE", help="also show its figures; `ours` is the project's")
 
     export = command("export", "write a row for each trial, or a bundle with all that a report needs")
     export.add_argument(

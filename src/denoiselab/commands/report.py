@@ -10,8 +10,9 @@ from rich.text import Text
 from denoiselab.errors import UserError
 from denoiselab.report import names, sheets, terminal, verdicts, writing
 from denoiselab.report.automatic import Listing, Trend
+from denoiselab.report.beside import Beside
 from denoiselab.report.declarations import Gallery
-from denoiselab.report.editions import Chapter, chapters
+from denoiselab.report.editions import Chapter, chapters, selecting
 from denoiselab.report.ledger import Ledger, tally
 from denoiselab.settings.manifest import Manifest
 from denoiselab.workspace import Workspace
@@ -35,7 +36,8 @@ def run(args: Namespace) -> int:
     wanted = _named(args.sweeps, results.manifests)
     if args.out:  # the workspace's own report always keeps every sweep
         results.manifests = wanted
-    publish(results, Path(args.out or workspace.root / "report"), wanted)
+    beside = Beside.read(args.beside) if args.beside else None
+    publish(results, Path(args.out or workspace.root / "report"), wanted, beside)
     return 0
 
 
@@ -48,10 +50,13 @@ def _named(sweeps: Sequence[str], manifests: list[Manifest]) -> list[Manifest]:
     return [m for m in manifests if not sweeps or m.name in sweeps or m.launch in sweeps]
 
 
-def publish(results: Results, out: Path, manifests: Sequence[Manifest]) -> None:
+def publish(results: Results, out: Path, manifests: Sequence[Manifest], beside: Beside | None = None) -> None:
     """Writes the report of all the results, and prints the tables that these manifests fill."""
     ledger, console = Ledger(results), Console(highlight=False)
     everything = chapters(ledger, results.manifests)
+    if beside:
+        for exhibit in selecting(everything):
+            beside.add_to(exhibit)
     wanted = {(manifest.name, manifest.command) for manifest in manifests}
     printed = [c for c in everything if any((m.name, m.command) in wanted for m in c.edition.manifests)]
     for chapter in printed:

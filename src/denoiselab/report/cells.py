@@ -32,6 +32,7 @@ class Cell:
     edges: list[str] = field(default_factory=list)  # the axes at whose end the winner lies
     paper: published.Published | None = None
     folds: list["Cell"] = field(default_factory=list)  # of a pooled cell
+    beside: dict[str, "Cell"] = field(default_factory=dict)  # another bundle's, by how to name them
 
     @property
     def facts(self) -> dict[str, Any]:

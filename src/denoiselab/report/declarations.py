@@ -80,7 +80,7 @@ class View(Declaration):
 class Table(View):
     rows: Keys = ["data"]
     columns: Keys = ["network"]
-    quote: bool = False  # also list the published results of models that the sweep does not train
+    quote: bool | list[str] = False  # also list published results of other models: all, or those named
 
     @property
     def keys(self) -> list[str]:

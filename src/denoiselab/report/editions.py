@@ -14,6 +14,7 @@ from denoiselab.workspace.results import Results
 _PAPER_ORDER = [
     *("daic-table1", "daic-depth", "daic-filters", "daic-probe"),
     *("dgsn-table1", "dgsn-mnist", "dgsn-lambda", "dgsn-walkback", "dgsn-noise", "dgsn-size"),
+    *("readings", "beyond", "ablation"),
 ]
 
 

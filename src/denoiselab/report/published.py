@@ -31,7 +31,7 @@ class Published:
     @property
     def citation(self) -> str:
         source, _, part = self.item.partition(", ")
-        return f"{_SOURCES.get(source, source)} ({part})"
+        return _SOURCES.get(source, source) + f" ({part})" * (part != "other")
 
 
 @cache

@@ -1,7 +1,7 @@
 """A table laid out as lines of plain text, which each format then only has to escape and rule."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
@@ -83,8 +83,11 @@ def sheet(exhibit: Exhibit, brief: bool = False) -> Sheet:
     for row, group in groupby(in_order, key=lambda cell: _part(cell, rows)):
         found = {_part(cell, columns): cell for cell in group}
         lines += _row(dict(row), [found.get(head) for head in heads], exhibit, brief)
-    if isinstance(exhibit.view, Table) and exhibit.view.quote:
-        lines += _quoted(exhibit, [dict(head)["data"] for head in heads])
+    quoted = _quoted(exhibit)
+    for network in dict.fromkeys(row.network for row in quoted):
+        of_set = {row.data: row for row in reversed(quoted) if row.network == network}
+        entries = [Entry(_paper(of_set.get(dict(head)["data"]))) for head in heads]
+        lines.append(Line([Entry(f"published for {network}"), *entries], minor=True))
     rebuilt = {_part(cell, columns) for cell in exhibit.cells if _is_rebuilt(cell) and "data" in columns}
     header = [Entry(""), *(Entry(names.label(dict(head)), "r" * (head in rebuilt)) for head in heads)]
     return Sheet(exhibit.title, caption(exhibit), header, lines, _notes(exhibit, lines))
@@ -141,6 +144,12 @@ def _row(place: dict[str, Any], cells: list[Cell | None], exhibit: Exhibit, brie
         label = f"sd of {min(seeds)} seeds" if len(seeds) == 1 else "sd of seeds"
         yield from minor(label, lambda cell: _spread(cell, measure))
         yield from minor("seeds", lambda cell: str(cell.seeds)) if len(seeds) > 1 else ()
+    for source in dict.fromkeys(source for cell in present for source in cell.beside) if not several else ():
+        others = [
+            _entry(cell.beside[source], measure) if cell and source in cell.beside else None for cell in cells
+        ]
+        entries = [Entry(other.text, other.marks) if other else Entry("") for other in others]
+        yield Line([Entry(source), *entries], minor=True)
     yield from minor("published", lambda cell: _paper(cell.paper))
     yield from minor(
         "published ±", lambda cell: f"±{cell.paper.spread}" if cell.paper and cell.paper.spread else ""
@@ -188,14 +197,18 @@ def _paper(paper: published.Published | None) -> str:
     return names.number(paper.value, paper.measure) if paper else ""
 
 
-def _quoted(exhibit: Exhibit, sets: list[str]) -> Iterator[Line]:
-    view, ours = exhibit.view, {cell.place["network"] for cell in exhibit.cells}
-    found = [
-        {row.network: row for row in published.for_data(view.published, s, view.measures[0])} for s in sets
+def _quoted(exhibit: Exhibit) -> list[published.Published]:
+    """The published results, on the table's data sets, of models that it does not hold."""
+    view = exhibit.view
+    if not isinstance(view, Table) or not view.quote:
+        return []
+    ours = {cell.place["network"] for cell in exhibit.cells}
+    return [
+        replace(row, data=data)
+        for data in dict.fromkeys(cell.place["data"] for cell in exhibit.cells)
+        for row in published.for_data(view.published, data, view.measures[0])
+        if row.network not in ours and (view.quote is True or row.network in view.quote)
     ]
-    for network in dict.fromkeys(network for column in found for network in column if network not in ours):
-        entries = [Entry(_paper(column.get(network))) for column in found]
-        yield Line([Entry(f"published for {network}"), *entries], minor=True)
 
 
 def _notes(exhibit: Exhibit, lines: list[Line]) -> list[str]:
@@ -211,8 +224,8 @@ def _notes(exhibit: Exhibit, lines: list[Line]) -> list[str]:
     method += ["Bold: the lowest in its row."] * any(e.bold for line in lines for e in line.entries)
     method += ["The interval is for the draw of test rows."] * ("95 % interval" in minor)
     papers = [cell.paper for cell in exhibit.cells if cell.paper]
-    if papers:
-        citations = "; ".join(dict.fromkeys(paper.citation for paper in papers))
+    if cited := [*papers, *_quoted(exhibit)]:
+        citations = "; ".join(dict.fromkeys(paper.citation for paper in cited))
         method.append(f"Published: {citations}, at full size on the original data.")
         method += ["The paper does not define its ±."] * any(paper.spread for paper in papers)
     for note in dict.fromkeys(paper.note for paper in papers if paper.note):

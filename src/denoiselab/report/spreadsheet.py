@@ -40,6 +40,7 @@ def _row(cell: Cell, exhibit: Exhibit) -> dict[str, Any]:
         "seeds": cell.seeds,
         "published": cell.paper.value if cell.paper else None,
         "published_spread": cell.paper.spread if cell.paper else None,
+        **{f"beside {source}": other.mean(first) for source, other in cell.beside.items()},
         "scale": exhibit.edition.latest.scale,
         "changes": " ".join(exhibit.edition.changes),
         "data_source": cell.facts.get("data.source"),

@@ -1,0 +1,53 @@
+title: What each change of dGSN-plus gives
+scale: paper
+
+fixed:
+  model: dgsn-plus
+  model.validate_every: 5
+  seed: [0, 1, 2]
+
+# Each grid takes one change back, under a name that heads its row.
+grids:
+  - &rot {data: mnist-rot}
+  - {<<: *rot, model.name: without centring, model.centred: false}
+  - {<<: *rot, model.name: without corruption, model.corruption: none}
+  - {<<: *rot, model.name: without the softmax, model.class_layer: rectifier, model.class_weight: 6}
+  - {<<: *rot, model.name: without cost weights, model.generative_weight: 1, model.class_weight: 0.03}
+  - {<<: *rot, model.name: without clipping, model.clip: 0}
+  - {<<: *rot, model.name: without warm-up, model.warm_up: 0}
+  - {<<: *rot, model.name: without scaled initial weights, model.init_scale: 0.01}
+  - {<<: *rot, model.name: without averaging, model.averaging: 0}
+  - {<<: *rot, model.name: without our schedules, model.lr: 0.1, model.lambda_end: 0.0066}
+  - &unguarded
+    <<: *rot
+    model.name: without the softmax or clipping or warm-up
+    model.class_layer: rectifier
+    model.class_weight: 6
+    model.clip: 0
+    model.warm_up: 0
+
+  - &noisy
+    data: mnist-back-rand
+    model.visible: clamped
+    model.corruption: mask
+    model.corruption_level: 0.5
+    model.generative_weight: 30
+  - {<<: *noisy, model.name: without centring, model.centred: false}
+  - {<<: *noisy, model.name: without corruption, model.corruption: none}
+  - {<<: *noisy, model.name: without the softmax, model.class_layer: rectifier, model.class_weight: 6}
+  - {<<: *noisy, model.name: without cost weights, model.generative_weight: 1, model.class_weight: 0.03}
+  - {<<: *noisy, model.name: without clipping, model.clip: 0}
+  - {<<: *noisy, model.name: without warm-up, model.warm_up: 0}
+  - {<<: *noisy, model.name: without scaled initial weights, model.init_scale: 0.01}
+  - {<<: *noisy, model.name: without averaging, model.averaging: 0}
+  - {<<: *noisy, model.name: without our schedules, model.lr: 0.1, model.lambda_end: 0.0066}
+  - {<<: [*noisy, *unguarded]}
+
+tables:
+  ablation:
+    title: Test error with one change taken back
+    rows: model
+    columns: data
+    note: >-
+      Nothing else is tuned again. Without cost weights, the cross-entropy keeps the factor 0.03 that makes it
+      about as large as the paper's squared error.

@@ -1,0 +1,15 @@
+title: dGSN-plus, its ablation and the open readings, with narrow networks and short schedules
+scale: reduced
+
+include: [beyond, ablation, readings]
+
+changes:
+  - set: {data.source: rebuilt, seed: 0, model.width: 256, model.epochs: 50, model.lr_decay: 0.98}
+  - where: {data: mnist}  # five times the rows
+    set: {model.epochs: 15, model.lr_decay: 0.95}
+  - where: {data: rectangles}  # a tenth of the rows
+    set: {model.epochs: 200, model.lr_decay: 0.995}
+  - where: {model: dgsn}
+    set: {model.init_scale: 0.03, model.lr: 0.2, model.lambda_end: 0.01}
+  - where: {model: sdaic}
+    set: {model.pretrain_epochs: 30, model.pretrain_lr: 0.002, model.epochs: 30}
