@@ -2,6 +2,14 @@ title: "Paper B, table 1: the dGSN and six baselines on the 2007 benchmark"
 scale: paper
 
 grids:
+  - &rbf
+    data: [mnist-basic, mnist-rot, mnist-back-rand, mnist-back-image]
+    model: svm-rbf
+    model.gamma: [0.008, 0.015, 0.03, 0.06]
+    model.C: [1, 10, 100]
+    model.refit: true
+  - {<<: *rbf, data: mnist-rot-back-image, model.gamma: [0.004, 0.008, 0.015, 0.03]}
+  - {<<: *rbf, data: [rectangles, rectangles-image], model.gamma: [0.03, 0.06, 0.12], model.C: [0.3, 1, 10]}
   - data: &benchmark
       - mnist-basic
       - mnist-rot
@@ -10,11 +18,6 @@ grids:
       - mnist-rot-back-image
       - rectangles
       - rectangles-image
-    model: svm-rbf
-    model.gamma: [0.008, 0.015, 0.03, 0.06]
-    model.C: [1, 10, 100]
-    model.refit: true
-  - data: *benchmark
     model: svm-poly
     model.degree: [2, 3, 5, 8]
     model.gamma: 0.01

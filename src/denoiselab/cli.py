@@ -55,6 +55,9 @@ def parser() -> argparse.ArgumentParser:
     export.add_argument(
         "--selected", action="store_true", help="pictures and examples of selected trials only"
     )
+    export.add_argument(
+        "--lean", action="store_true", help="only the trials and pictures that the report uses"
+    )
 
     merge = command("merge", "take in results that were computed elsewhere")
     merge.add_argument("source", type=Path, metavar="BUNDLE_OR_WORKSPACE")

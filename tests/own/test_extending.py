@@ -61,3 +61,18 @@ def test_a_users_classes_and_data_train_in_workers_fill_a_table_and_retrain_when
 def test_a_users_model_joins_a_papers_table(run, tmp_path):
     (tmp_path / "mine" / "ideas.yaml").write_text(re.search(r"```yaml\n(extends.*?)```", PAGE, re.DOTALL)[1])
     assert "4 trials, 0 done" in run(*SWEEP, "model=sparse", "--dry-run").stdout
+
+
+def test_a_variant_of_dgsn_plus_trains_as_one(cli, tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "plain_plus.py").write_text(
+        "from denoiselab.models.dgsn_plus import DGSNPlus\nclass Same(DGSNPlus): pass\n"
+    )
+    (tmp_path / "model/same.yaml").write_text(
+        "defaults: [dgsn-plus, _self_]\nname: same\nvariant: plain_plus.Same\n"
+    )
+    grid = ["model=same,dgsn-plus", "model.width=32", "model.epochs=20", "tracking=none"]
+    assert cli("train", "-m", *grid, "--config-dir", tmp_path).code == 0
+    workspace = Workspace.open()
+    first, second = (workspace.read_trial(id).measures for id in workspace.ended())
+    assert first == second

@@ -31,7 +31,13 @@ MODELS = {
         "model.batch_size=8",
         "model.visible=clamped",
     ],
-    "dgsn-plus": ["model.width=32", "model.epochs=12", "model.batch_size=8"],
+    "dgsn-plus": [
+        "model.width=32",
+        "model.epochs=25",
+        "model.batch_size=8",
+        "model.corruption_level=0.05",
+        "model.sigma=0.02",
+    ],
     "svm-rbf": ["model.gamma=12"],
     "svm-poly": ["model.refit=true", "model.C=2"],
 }
@@ -142,7 +148,12 @@ def test_codes_are_the_top_layers_activities(cli, records):
 
 @pytest.mark.parametrize(
     ("model", "codes", "kind"),
-    [("dgsn", False, DGSNClassifier), ("sdaic", False, StackClassifier), ("probe", True, CodeTransformer)],
+    [
+        ("dgsn", False, DGSNClassifier),
+        ("dgsn-plus", False, DGSNClassifier),
+        ("sdaic", False, StackClassifier),
+        ("probe", True, CodeTransformer),
+    ],
 )
 def test_a_clone_of_a_loaded_trial_trains_with_its_settings(records, model, codes, kind):
     rows, loaded = pd.read_csv("train.csv"), load_trial(records[model].trial, codes=codes)

@@ -99,7 +99,7 @@ def test_a_grid_gets_its_tables_and_a_plot_against_each_varied_setting(grid):
     assert f"{sum(errors) / 2:.2f}" in out
 
 
-@pytest.mark.parametrize("options", [[], ["--selected"]])
+@pytest.mark.parametrize("options", [[], ["--selected"], ["--lean"]])
 def test_a_bundle_alone_gives_the_report_of_the_store(cli, home, tmp_path, options):
     assert cli("report").code == cli("export", "--out", tmp_path / "bundle.zip", *options).code == 0
     stored = files_of(home / "report")

@@ -74,13 +74,14 @@ def test_hydras_range_gives_the_trials_that_a_user_types():
         "model=sdaic model.iterations=10,30 model.global_lr=0.1,0.2",
         "model=dgsn model.depth=1 model.width=10,20",
         "data=mnist data.source=original,rebuilt",
+        "model=dgsn-plus model.corruption=none model.corruption_level=0.1,0.2 model.class_sigma=0,0.1",
     ],
 )
 def test_settings_without_effect_make_no_new_trial(grid):
     assert len({(t.id, t.shape, tuple(t.stages)) for t in trials(*grid.split())}) == 1
 
 
-@pytest.mark.parametrize("model", ["sdaic", "dgsn", "svm-poly"])
+@pytest.mark.parametrize("model", ["sdaic", "dgsn", "dgsn-plus", "svm-poly"])
 def test_every_number_that_has_an_effect_is_in_the_id(model):
     base = trial(f"model={model}")
     numbers = {key: value for key, value in base.settings.items() if type(value) in (int, float)}
@@ -119,3 +120,8 @@ def test_a_trial_keeps_its_id_through_a_job_file(alpha, lr, seed):
     base = trial()
     made = Trial(model_settings("sdaic", alpha=alpha, lr=lr), base.data, seed, "auto", base.data_checksum)
     assert Trial.from_json(made.to_json()).id == made.id
+
+
+def test_the_initial_weights_of_dgsn_plus_follow_its_width():
+    scales = [found.model.init_scale for found in trials("model=dgsn-plus", "model.width=25,2500,auto")]
+    assert scales == [0.07, 0.007, 0.035]  # on digits `auto` is 128 units, and its own rule 0.8 / (2 √128)

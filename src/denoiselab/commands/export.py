@@ -21,6 +21,10 @@ def run(args: Namespace) -> int:
     if out.is_dir() and out.suffix.lower() == ".zip":
         raise UserError(f"{out} is a folder. Name another file.")
     results = gather(workspace, unended=unended(workspace))
+    if args.lean:
+        from denoiselab.report.lean import lean
+
+        results = lean(results)
     rows = results.rows()
     if not rows:
         raise UserError(f"{workspace.root} has no trials to export. Train some, or set DENOISELAB_HOME.")

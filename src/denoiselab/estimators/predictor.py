@@ -30,7 +30,7 @@ class Predictor:
         return _in_slices(network.scores, x, network.members.dtype)
 
     def shares(self, scores: np.ndarray) -> np.ndarray:
-        """Scores in the same order, that sum to 1. Only a stack's are trained to be probabilities."""
+        """Scores in the same order, that sum to 1. Only a softmax's are trained to be probabilities."""
         positive = scores.astype(np.float64)
         positive = np.exp(positive) if self.settings.family == "stack" else positive.clip(0)
         positive[~positive.any(1)] = 1  # no class unit fired

@@ -31,13 +31,16 @@ class Beside:
     def add_to(self, exhibit: Exhibit) -> None:
         """Each cell gets the finished cells at its place: one for each way in which the runs were made."""
         for other in self._counterparts(exhibit):
-            caveats = ", ".join(other.edition.caveats)
-            label = self.name + f" ({caveats})" * bool(caveats)
             finished = {_place(cell): cell for cell in other.cells if cell.status == "finished"}
             for cell in exhibit.cells:
                 found = finished.get(_place(cell))
                 if found and published.applies_to(cell.facts) == published.applies_to(found.facts):
-                    cell.beside.setdefault(label, found)
+                    cell.beside.setdefault(self._label(other, found), found)
+
+    def _label(self, exhibit: Exhibit, cell: Cell) -> str:
+        rebuilt = cell.facts.get("data.source") == "rebuilt"
+        caveats = [caveat for caveat in exhibit.edition.caveats if caveat != "rebuilt data" or rebuilt]
+        return self.name + f" ({', '.join(caveats)})" * bool(caveats)
 
     def _counterparts(self, exhibit: Exhibit) -> Iterator[Exhibit]:
         """The same table of the same sweep. A table of data sets by networks can draw on any such table."""

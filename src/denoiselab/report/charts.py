@@ -126,11 +126,17 @@ def _tiles(cell: Cell, view: Gallery, panels: int, ledger: Ledger) -> Iterable[T
 
 
 def samples(exhibits: Iterable[Exhibit], ledger: Ledger) -> Tiles | None:
-    """Inputs of each data set, from any selected trial that pictured them."""
+    found = sample_trials(exhibits, ledger)
+    tiles = [Tile(title, ledger.results.pictures(id)["inputs"]) for title, id in found.items()]
+    return Tiles([], tiles) if tiles else None
+
+
+def sample_trials(exhibits: Iterable[Exhibit], ledger: Ledger) -> dict[str, str]:
+    """For each data set, the first selected trial that pictured its inputs."""
     cells = [cell for exhibit in exhibits for cell in exhibit.cells if cell.shown]
-    found: dict[str, bytes] = {}
+    found: dict[str, str] = {}
     for cell in sorted(cells, key=lambda cell: names.order({"data": cell.facts["data"]})):
-        title = _titled(cell.facts["data"].partition("/")[0], cell)
-        if title not in found and (png := ledger.results.pictures(cell.parts[0].ids[0]).get("inputs")):
-            found[title] = png
-    return Tiles([], [Tile(title, png) for title, png in found.items()]) if found else None
+        title, id = _titled(cell.facts["data"].partition("/")[0], cell), cell.parts[0].ids[0]
+        if title not in found and "inputs" in ledger.results.pictures(id):
+            found[title] = id
+    return found

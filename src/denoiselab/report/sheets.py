@@ -144,7 +144,7 @@ def _row(place: dict[str, Any], cells: list[Cell | None], exhibit: Exhibit, brie
         label = f"sd of {min(seeds)} seeds" if len(seeds) == 1 else "sd of seeds"
         yield from minor(label, lambda cell: _spread(cell, measure))
         yield from minor("seeds", lambda cell: str(cell.seeds)) if len(seeds) > 1 else ()
-    for source in dict.fromkeys(source for cell in present for source in cell.beside) if not several else ():
+    for source in sorted({source for cell in present for source in cell.beside}) if not several else ():
         others = [
             _entry(cell.beside[source], measure) if cell and source in cell.beside else None for cell in cells
         ]
