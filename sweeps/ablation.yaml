@@ -50,4 +50,5 @@ tables:
     columns: data
     note: >-
       Nothing else is tuned again. Without cost weights, the cross-entropy keeps the factor 0.03 that makes it
-      about as large as the paper's squared error.
+      about as large as the paper's squared error. Without our schedules, the initial rate and the final λ
+      are the paper's. At width 1000 the scaled initial weights are nearly the paper's anyway.

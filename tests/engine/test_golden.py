@@ -18,6 +18,7 @@ GOLDEN = {
         "model=sdaic model.pretrain_epochs=2 model.global_epochs=1 model.l1=0.001": 88.3336512,
         "model=dbn model.pretrain_epochs=2": 54.3067307,
         "model=dgsn model.init_scale=0.1": 0.42435747,
+        "model=dgsn-plus model.clip=0.1": 5.16714965,
     }
 }
 

@@ -217,3 +217,11 @@ def test_dgsn_plus_centres_on_a_loaders_first_batch(trainer):
 def test_each_dgsn_needs_its_own_module(module, name):
     with pytest.raises(TypeError, match="a dgsn-plus in DGSNPlusTraining"):
         module(dgsn(name))
+
+
+def test_dgsn_plus_keeps_an_unfinished_epoch_and_is_centred_only_once(trainer):
+    module = DGSNPlusTraining(dgsn("dgsn-plus"))
+    trainer(max_steps=3).fit(module, loader())
+    assert_same_weights(module.average, module.model)
+    trainer(max_steps=1).fit(DGSNPlusTraining(module.model), loader(VALID))
+    torch.testing.assert_close(module.model.input_mean[0, 0], X[:32].mean(0))

@@ -125,3 +125,15 @@ def test_a_trial_keeps_its_id_through_a_job_file(alpha, lr, seed):
 def test_the_initial_weights_of_dgsn_plus_follow_its_width():
     scales = [found.model.init_scale for found in trials("model=dgsn-plus", "model.width=25,2500,auto")]
     assert scales == [0.07, 0.007, 0.035]  # on digits `auto` is 128 units, and its own rule 0.8 / (2 √128)
+
+
+@pytest.mark.parametrize(
+    ("given", "named"),
+    [
+        ({"variant": "mine.Plus", "corruption": "masked"}, "model.corruption"),
+        ({"variant": "dgsn"}, "model=dgsn"),
+    ],
+)
+def test_the_settings_of_dgsn_plus_are_checked_under_any_variant(given, named):
+    with pytest.raises(UserError, match=named):
+        model_settings("dgsn-plus", **given)

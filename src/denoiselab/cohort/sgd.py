@@ -97,6 +97,7 @@ def _take(parameter: Tensor, matrix: Matrix | None) -> Tensor | None:
 
 @fused
 def _squared_length(gradient: Tensor) -> Tensor:  # -> (members,)
+    """In the gradient's precision: a limit needs no more, and a CPU is spared a copy in fp32."""
     return precise(gradient.square().sum((1, 2)))
 
 

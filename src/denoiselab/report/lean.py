@@ -17,7 +17,8 @@ def lean(results: Results) -> Results:
     found = chapters(ledger, results.manifests)
     held, exhibits = set().union(*(chapter.ids for chapter in found)), selecting(found)
     needed = {(id, CORRECT) for id in selected_trials(results)}
-    needed |= {(id, "inputs.png") for id in sample_trials(exhibits, ledger).values()}
+    for part in (exhibits, *(selecting([chapter]) for chapter in found)):  # a report may be of one sweep
+        needed |= {(id, "inputs.png") for id in sample_trials(part, ledger).values()}
     for exhibit in exhibits:
         if isinstance(exhibit.view, Gallery):
             ids = [cell.shown.ids[0] for cell in exhibit.cells if cell.shown]

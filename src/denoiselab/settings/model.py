@@ -218,6 +218,12 @@ class DGSNPlusSettings(DGSNSettings):
             idle |= {"class_sigma"}
         return idle | {"corruption_level"} if self.corruption == "none" else idle
 
+    @model_validator(mode="after")
+    def _the_papers_model_would_ignore_them(self) -> Self:
+        if self.classes() == [VARIANTS["dgsn"]]:
+            raise ValueError("model.variant=dgsn has none of the settings of dgsn-plus: use model=dgsn")
+        return self
+
 
 class SVMSettings(ModelSettings):
     also_per_member = frozenset({"degree"})
@@ -248,5 +254,7 @@ FAMILIES: dict[str, type[ModelSettings]] = {
 def parse_model(raw: Mapping[str, Any]) -> ModelSettings:
     if str(raw.get("family")) not in FAMILIES:
         raise UserError(f"model.family must be one of {', '.join(FAMILIES)}, not {raw.get('family')}.")
-    plus = raw["family"] == "dgsn" and raw.get("variant") == "dgsn-plus"
+    # A user's subclass of dgsn-plus is known by its settings.
+    added = DGSNPlusSettings.model_fields.keys() - DGSNSettings.model_fields.keys()
+    plus = raw["family"] == "dgsn" and (raw.get("variant") == "dgsn-plus" or added <= raw.keys())
     return (DGSNPlusSettings if plus else FAMILIES[raw["family"]]).model_validate(raw)

@@ -100,17 +100,26 @@ class DGSNPlusTraining(DGSNTraining):
         return ClippedSGD(self.model, self.rate, self.momentum, self.clip)
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
-        if self.epoch == batch_idx == 0:  # a block knows all training rows; a DataLoader's batch only its own
+        """A block knows all training rows, and a DataLoader's batch its own. A network is centred once."""
+        if self.epoch == batch_idx == 0 and not self.model.input_mean.any():
             x = batch.rows.x if isinstance(batch, Block) else self.with_member_axis(batch)[0]
             self.model.centre_on(x)
             self.average.centre_on(x)
 
-    @torch.no_grad()
     def close_epoch(self) -> None:
+        self._move_average()
+        super().close_epoch()
+
+    def on_train_end(self) -> None:
+        if self._walk and self._walk.rows:  # stopped within an epoch
+            self._move_average()
+        super().on_train_end()
+
+    @torch.no_grad()
+    def _move_average(self) -> None:
         steps = self.members.vector(self.model.averaging_steps(self.epoch)).to(self.device)
         for average, parameter in zip(self.average.parameters(), self.model.parameters()):
             average.lerp_(parameter, steps)
-        super().close_epoch()
 
     def restore_best(self) -> None:
         super().restore_best()

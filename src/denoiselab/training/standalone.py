@@ -23,7 +23,7 @@ def build_model(
 ) -> Any:
     """An untrained `DGSN`, `Stack` or `Probe`: `model=NAME` of the command line, with `settings` replaced.
 
-    Given the number of training `rows`, the other settings suit the data's size; else they are the papers'.
+    Given the number of training `rows`, the other settings suit the data's size; else they are the defaults.
     Lists of floats or seeds make a cohort, with a member for each combination, the seed varying fastest.
     """
     seeds = list(seed) if isinstance(seed, Sequence) else [seed]
