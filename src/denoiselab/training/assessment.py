@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -108,11 +109,17 @@ def _train_svms(trials: Sequence[Trial], dataset: Dataset) -> list[Outcome]:
     rows = {name: on_device(getattr(dataset, name), torch.device("cpu"), torch.float32) for name in SPLITS}
     basis, labels = rows["train"]
     machines = fit_machines(settings, basis, labels)
-    predicted = {name: count_votes(machines, basis, rows[name][0], classes).argmax(2) for name in SPLITS[:2]}
+
+    def predict(split: str) -> torch.Tensor:
+        # A row counts only in the pairs of its own class, and in few of those.
+        sparse = [replace(machine, coefficients=machine.coefficients.to_sparse()) for machine in machines]
+        return count_votes(sparse, basis, rows[split][0], classes).argmax(2)
+
+    predicted = {split: predict(split) for split in ("train", "valid")}
     if settings[0]["refit"]:
         basis, labels = map(torch.cat, zip(rows["train"], rows["valid"]))
         machines = fit_machines(settings, basis, labels)
-    predicted["test"] = count_votes(machines, basis, rows["test"][0], classes).argmax(2)
+    predicted["test"] = predict("test")
     outcomes = []
     for member, (trial, machine) in enumerate(zip(trials, machines)):
         wrong = {name: predicted[name][member] != rows[name][1] for name in SPLITS}
