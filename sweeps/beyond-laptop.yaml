@@ -11,5 +11,9 @@ changes:
     set: {model.epochs: 200, model.lr_decay: 0.995}
   - where: {model: dgsn}
     set: {model.init_scale: 0.03, model.lr: 0.2, model.lambda_end: 0.01}
+  - where: {model: dgsn, data: [mnist-rot, mnist-back-rand]}
+    set: {model.epochs: 25, model.lr_decay: 0.95}
+  - where: {model: dgsn, data: rectangles}
+    set: {model.epochs: 100, model.lr_decay: 0.99}
   - where: {model: sdaic}
-    set: {model.pretrain_epochs: 30, model.pretrain_lr: 0.002, model.epochs: 30}
+    set: {model.pretrain_epochs: 15, model.pretrain_lr: 0.002, model.epochs: 20}
