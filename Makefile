@@ -8,8 +8,12 @@ BIN := $(VENV)/bin
 sweep: install
 	@$(BIN)/denoiselab sweep $(SWEEP) $(ARGS)
 
-report ui: install
-	@$(BIN)/denoiselab $@ $(ARGS)
+# Our results from their bundle, then your own if you have any. With ARGS, only yours.
+report: install
+	@$(if $(ARGS),$(BIN)/denoiselab report $(ARGS),$(BIN)/python results/rebuild.py)
+
+ui: install
+	@$(BIN)/denoiselab ui $(ARGS)
 
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)

@@ -31,16 +31,26 @@ def test_each_way_of_running_a_table_gets_a_named_line_and_changes_no_cell(made,
     assert [cell.mean("test_error") for cell in made.exhibit("table1").cells] == [11, 11, 11]
 
 
-def test_a_table_draws_on_its_namesake_and_a_users_grid_on_the_first_that_has_the_cell(made, tmp_path):
+def test_a_table_draws_on_its_namesake_and_a_users_grid_also_on_the_main_tables(made, tmp_path):
     other = Made()
     trials = [
         other.trial("dgsn", "mnist-basic", test=test, sigma=sigma) for test, sigma in ((2, 0.1), (3, 0))
     ]
     other.launch(trials, "dgsn-table1")
+    other.launch([other.trial("dgsn", "mnist-basic", test=40, width=8), other.trial()], "train")
     made.launch([made.trial("dgsn", "mnist-basic", sigma=0)], "dgsn-table1")
     made.launch([made.trial("dgsn", "mnist-basic", sigma=0.3)], "train")
     assert lines(made, other, tmp_path, "no-noise") == [["theirs", "3.00"]]
-    assert lines(made, other, tmp_path, "best") == [["theirs", "2.00"]]
+    assert lines(made, other, tmp_path, "best") == [["theirs", "2.00"], ["theirs (own settings)", "40.00"]]
+
+
+def test_neither_a_noise_free_run_nor_other_folds_stand_in(made, tmp_path):
+    other = Made()
+    other.launch([other.trial("dgsn", "mnist-basic", sigma=0)], "dgsn-table1")
+    other.launch([other.trial("sda", f"ocr-letters/{fold}") for fold in (1, 2)], "daic-table1")
+    folds = [made.trial("sda", f"ocr-letters/{fold}") for fold in (3, 4)]
+    made.launch([made.trial("dgsn", "mnist-basic", sigma=0.1), *folds], "train")
+    assert lines(made, other, tmp_path) == []
 
 
 def test_a_users_file_is_not_the_set_of_the_same_name(made, tmp_path):
