@@ -10,6 +10,16 @@ grids:
     model.refit: true
   - {<<: *rbf, data: mnist-rot-back-image, model.gamma: [0.004, 0.008, 0.015, 0.03]}
   - {<<: *rbf, data: [rectangles, rectangles-image], model.gamma: [0.03, 0.06, 0.12], model.C: [0.3, 1, 10]}
+  - &poly
+    data: [mnist-basic, mnist-rot, mnist-back-rand]
+    model: svm-poly
+    model.degree: [2, 3, 5, 8]
+    model.gamma: 0.01
+    model.C: [0.1, 1, 10]
+    model.refit: true
+  - <<: *poly
+    data: [mnist-back-image, mnist-rot-back-image, rectangles, rectangles-image]
+    model.C: [0.01, 0.1, 1, 10]
   - data: &benchmark
       - mnist-basic
       - mnist-rot
@@ -18,12 +28,6 @@ grids:
       - mnist-rot-back-image
       - rectangles
       - rectangles-image
-    model: svm-poly
-    model.degree: [2, 3, 5, 8]
-    model.gamma: 0.01
-    model.C: [0.1, 1, 10]
-    model.refit: true
-  - data: *benchmark
     model: mlp
     model.width: [250, 700]
     model.lr: [0.001, 0.003, 0.01, 0.025]
