@@ -33,7 +33,7 @@ def headline(found: list[Chapter], ledger: Ledger) -> Iterator[str]:
     yield "|:--|" + "--:|" * (len(NETWORKS) + 1)
     for data in sorted({data for data, _ in cells}, key=lambda data: names.order({"data": data})):
         row = [cells.get((data, network)) for network in NETWORKS]
-        rebuilt = any(cell.facts["data.source"] == "rebuilt" for _, cell in filter(None, row))
+        rebuilt = any(cell.rebuilt for _, cell in filter(None, row))
         best = min(row.value for row in published.for_data(list(published.everything()), data, "test_error"))
         entries = [_entry(*closest) if closest else "" for closest in row]
         yield f"| {data}{'<sup>r</sup>' * rebuilt} | {' | '.join(entries)} | {best:.2f} |"

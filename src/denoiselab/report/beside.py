@@ -57,9 +57,8 @@ class Beside:
         return namesakes + main_tables(alike) * users
 
     def _label(self, exhibit: Exhibit, cell: Cell) -> str:
-        rebuilt, launch = cell.facts.get("data.source") == "rebuilt", exhibit.edition.latest
-        caveats = ["own settings"] * (launch.scale == "custom")
-        caveats += [caveat for caveat in exhibit.edition.caveats if caveat != "rebuilt data" or rebuilt]
+        caveats = ["own settings"] * (exhibit.edition.latest.scale == "custom")
+        caveats += [caveat for caveat in exhibit.edition.caveats if caveat != "rebuilt data" or cell.rebuilt]
         return self.name + f" ({', '.join(caveats)})" * bool(caveats)
 
 

@@ -39,6 +39,10 @@ class Cell:
         return (self.shown or self.settings[0]).facts | self.place
 
     @property
+    def rebuilt(self) -> bool:
+        return self.facts.get("data.source") == "rebuilt"
+
+    @property
     def row_limits(self) -> dict[str, int]:
         """Those that leave rows out, as far as the size of the data is known."""
         facts = self.facts

@@ -91,7 +91,7 @@ def _grouped(cells: Iterable[Cell], keys: list[str]) -> dict[str, list[Cell]]:
 
 
 def _titled(title: str, cell: Cell) -> str:
-    return names.printable(title) + " (rebuilt)" * (cell.facts.get("data.source") == "rebuilt")
+    return names.printable(title) + " (rebuilt)" * cell.rebuilt
 
 
 def _panel(title: str, cells: list[Cell], view: Plot) -> Panel:

@@ -88,7 +88,7 @@ def sheet(exhibit: Exhibit, brief: bool = False) -> Sheet:
         of_set = {row.data: row for row in reversed(quoted) if row.network == network}
         entries = [Entry(_paper(of_set.get(dict(head)["data"]))) for head in heads]
         lines.append(Line([Entry(f"published for {network}"), *entries], minor=True))
-    rebuilt = {_part(cell, columns) for cell in exhibit.cells if _is_rebuilt(cell) and "data" in columns}
+    rebuilt = {_part(cell, columns) for cell in exhibit.cells if cell.rebuilt and "data" in columns}
     header = [Entry(""), *(Entry(names.label(dict(head)), "r" * (head in rebuilt)) for head in heads)]
     return Sheet(exhibit.title, caption(exhibit), header, lines, _notes(exhibit, lines))
 
@@ -115,7 +115,7 @@ def _part(cell: Cell, keys: Sequence[str]) -> tuple[tuple[str, Any], ...]:
 
 def _row(place: dict[str, Any], cells: list[Cell | None], exhibit: Exhibit, brief: bool) -> Iterator[Line]:
     view, present = exhibit.view, [cell for cell in cells if cell]
-    measure, rebuilt = view.measures[0], "r" * any(map(_is_rebuilt, present)) * ("data" in place)
+    measure, rebuilt = view.measures[0], "r" * any(cell.rebuilt for cell in present) * ("data" in place)
     label = names.label(place)
     if 0 < (folds := max(len(cell.folds) for cell in present)) < FOLDS:
         label += f" ({folds} of {FOLDS} folds)"
@@ -158,10 +158,6 @@ def _row(place: dict[str, Any], cells: list[Cell | None], exhibit: Exhibit, brie
 
 def _stands(cell: Cell) -> bool:
     return cell.status == "finished"
-
-
-def _is_rebuilt(cell: Cell) -> bool:
-    return cell.facts.get("data.source") == "rebuilt"
 
 
 def _entry(cell: Cell | None, measure: str) -> Entry:
@@ -247,7 +243,7 @@ def _listing(exhibit: Exhibit, limit: int) -> Sheet:
         group.sort(key=lambda cell: (not _stands(cell), cell.standing))
         for cell in group[:each]:
             first = cell is group[0]
-            labels = [Entry(cell.place["data"], "r" * _is_rebuilt(cell)), Entry(cell.place["network"])]
+            labels = [Entry(cell.place["data"], "r" * cell.rebuilt), Entry(cell.place["network"])]
             test = _entry(cell, "test_error")
             if not _stands(cell) and cell.counts[cell.status] < cell.counts.total():
                 test.text = f"{cell.counts[cell.status]} of {cell.counts.total()} {cell.status}"
