@@ -19,11 +19,13 @@ from pytorch_lightning.loops import _EvaluationLoop
 from denoiselab import data
 from denoiselab.cli import parse
 from denoiselab.commands.train import make_plan
-from denoiselab.sweep import estimate, worker
+from denoiselab.launch import worker
+from denoiselab.launch.launch import launch
+from denoiselab.sweep import estimate
 from denoiselab.sweep.cohorts import form_cohorts
 from denoiselab.sweep.hardware import find_hardware
-from denoiselab.sweep.launch import launch
-from denoiselab.workspace import Workspace, mirror
+from denoiselab.tracking import mirror
+from denoiselab.workspace import Workspace
 
 spent: Counter[str] = Counter()
 

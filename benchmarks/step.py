@@ -120,8 +120,8 @@ def ours(args: argparse.Namespace) -> list[list[float]]:
     """An epoch is a round. Returns the clock of each cohort."""
     from denoiselab.cli import parse
     from denoiselab.commands.train import make_plan
+    from denoiselab.launch.launch import launch
     from denoiselab.sweep import estimate
-    from denoiselab.sweep.launch import launch
     from denoiselab.workspace import Workspace
 
     with tempfile.TemporaryDirectory() as scratch:

@@ -25,7 +25,10 @@ from denoiselab.training.outcome import Outcome, Point
 from denoiselab.workspace import Workspace, provenance
 
 SEEDS, EPOCHS = 5, 10
-OPEN = "from denoiselab.workspace import Workspace, mirror, results; workspace = Workspace.open(); "
+OPEN = (
+    "from denoiselab.workspace import Workspace; from denoiselab.tracking import gather, mirror;"
+    " workspace = Workspace.open(); "
+)
 
 
 def fill(workspace: Workspace, count: int) -> None:
@@ -79,7 +82,7 @@ def main() -> None:
     if not (workspace.root / "mlflow").exists():
         measure("Recording them all in a new store", OPEN + "mirror.record(workspace)")
     measure("Recording when nothing is new", OPEN + "mirror.record(workspace)")
-    measure("Gathering a DataFrame", OPEN + f"assert len(results.gather(workspace).trials) == {count}")
+    measure("Gathering a DataFrame", OPEN + f"assert len(gather.gather(workspace).trials) == {count}")
     for name, arguments in {
         "`export --out trials.csv`": ["export", "--out", str(args.folder / "trials.csv")],
         "`export --out bundle.zip`": ["export", "--out", bundle],

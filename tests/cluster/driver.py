@@ -14,7 +14,7 @@ from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
-from denoiselab.sweep import supervisor
+from denoiselab.launch import supervisor
 from denoiselab.workspace import Workspace
 
 TINY = ["data=digits", "data.train_rows=100", "data.valid_rows=50", "data.test_rows=50"]
@@ -26,9 +26,9 @@ FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
         "denoiselab.commands.train",
-        "denoiselab.sweep.worker",
-        "denoiselab.sweep.launch",
-        "denoiselab.sweep.launchers",
+        "denoiselab.launch.worker",
+        "denoiselab.launch.launch",
+        "denoiselab.launch.launchers",
         "denoiselab.commands.report",
         "torch._dynamo",
         "mlflow.store.tracking.sqlalchemy_store",
@@ -174,7 +174,7 @@ def signal_worker_at(*trap):
 
 
 def edit_model_after_queueing():
-    from denoiselab.sweep import launchers
+    from denoiselab.launch import launchers
 
     run_chains = launchers.run_chains
 

@@ -7,8 +7,8 @@ import pytest
 import torch
 from omegaconf import OmegaConf
 
+from denoiselab.launch.launchers import _free_device
 from denoiselab.sweep.hardware import GB, find_hardware
-from denoiselab.sweep.launchers import _free_device
 
 
 @pytest.fixture(autouse=True)

@@ -25,14 +25,15 @@ from cluster.driver import (
     with_moody_model,
 )
 
-from denoiselab.workspace import Workspace, mirror
+from denoiselab.tracking import mirror
+from denoiselab.workspace import Workspace
 
 # Two cohorts of two, the second of which starts from the first one's lower stages.
 GRID = ["train", "-m", *TINY, *STACK, "model.width=9", "model.global_epochs=2", "model.alpha=0.1,0.3"]
 GRID = [*(word for word in GRID if "depth" not in word), "model.depth=1,2", "cluster.checkpoint_seconds=0"]
 
 PHASES = {
-    "start-up": ("denoiselab.sweep.jobs:Job.update", 1),
+    "start-up": ("denoiselab.launch.jobs:Job.update", 1),
     "store creation": ("alembic.runtime.migration:HeadMaintainer.update_to_step", 3),
     "pre-training": ("denoiselab.training.phases:Pretraining.training_step", 3),
     "between stages": ("denoiselab.workspace.folders:Workspace.save_stage", 2),

@@ -95,7 +95,7 @@ def test_a_finished_launch_run_again_imports_no_heavy_library(tmp_path):
     Command(tmp_path, *ONE[:-1]).succeeds()
     again = Command(tmp_path, *ONE[:-1], prefix=[sys.executable, "-X", "importtime"]).succeeds()
     imported = {line.rpartition("|")[2].strip() for line in again.output.splitlines()}
-    assert "denoiselab.sweep.launch" in imported
+    assert "denoiselab.launch.launch" in imported
     assert not {"torch", "pytorch_lightning", "mlflow"} & imported
 
 
@@ -215,7 +215,7 @@ def test_a_terminal_shows_trials_done_and_time_left_within_one_cohort(tmp_path):
 
 
 def test_a_job_file_holds_resolved_settings_and_no_path_of_the_workspace(tmp_path):
-    trap = partial(signal_at, "denoiselab.sweep.jobs:Job.update", 1, SIGKILL)
+    trap = partial(signal_at, "denoiselab.launch.jobs:Job.update", 1, SIGKILL)
     Command(tmp_path, "train", *TINY, "model=dgsn", "model.width=9", "model.depth=4", prepare=trap).wait()
     (job,) = tmp_path.glob("runs/jobs/*/*/*/job.json")
     assert json.loads(job.read_text())["members"][0]["trial"]["model"]["walkbacks"] == 8

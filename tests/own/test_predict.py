@@ -219,7 +219,7 @@ def test_a_merged_trial_predicts_but_its_own_classes_are_never_imported(cli, rec
     (tmp_path / "theirs.py").write_text("open('imported', 'w')")
     edit(records["sdaic"].trial, "model.json", lambda r: r["trial"]["model"].update(module="theirs.Module"))
     monkeypatch.setenv("DENOISELAB_HOME", str(tmp_path / "mine"))
-    monkeypatch.setattr("denoiselab.workspace.mirror.record", lambda *arguments, **options: None)
+    monkeypatch.setattr("denoiselab.tracking.mirror.record", lambda *arguments, **options: None)
     assert cli("merge", "runs").code == 0
     assert "another workspace" in refusal(cli("predict", records["sdaic"].trial, "test.csv"))
     assert not (tmp_path / "imported").exists()

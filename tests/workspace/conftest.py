@@ -2,7 +2,8 @@ import shutil
 
 import pytest
 
-from denoiselab.workspace import Workspace, mirror
+from denoiselab.tracking import mirror
+from denoiselab.workspace import Workspace
 
 
 @pytest.fixture(autouse=True)

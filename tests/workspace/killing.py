@@ -15,8 +15,8 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
 from sqlalchemy import Engine, event
 
+from denoiselab.tracking.mirror import record
 from denoiselab.workspace import Workspace
-from denoiselab.workspace.mirror import record
 
 
 def start(root, statements=(), survive=0):

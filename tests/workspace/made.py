@@ -97,7 +97,7 @@ def client(where):
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
     from mlflow import MlflowClient
 
-    from denoiselab.workspace.database import Database
+    from denoiselab.tracking.database import Database
 
     return MlflowClient(where if isinstance(where, str) else Database(where.root / "mlflow").uri())
 

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from workspace import made
 
 from denoiselab.errors import UserError
+from denoiselab.tracking.gather import gather
+from denoiselab.tracking.merging import Merged, merge
+from denoiselab.tracking.mirror import record
 from denoiselab.workspace import bundles, table
 from denoiselab.workspace.bundles import read_bundle, write_bundle
-from denoiselab.workspace.merging import Merged, merge
-from denoiselab.workspace.mirror import record
-from denoiselab.workspace.results import gather
 
 TEXTS = ["007", "NA", "=1+1", "-2", "'quoted", "", "1e5", "true", 'a,"b"\r\nc', "ü"]
 

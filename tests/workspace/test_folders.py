@@ -13,10 +13,10 @@ from PIL import Image
 from workspace import made
 
 from denoiselab.errors import UserError
+from denoiselab.tracking.gather import gather
 from denoiselab.training.outcome import Point, Stage
 from denoiselab.workspace import Workspace
 from denoiselab.workspace.privacy import shareable
-from denoiselab.workspace.results import gather
 
 
 def test_reading_creates_no_workspace(home):

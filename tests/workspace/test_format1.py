@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from workspace import made
 
+from denoiselab.tracking.gather import gather
+from denoiselab.tracking.merging import merge
 from denoiselab.workspace import Workspace
 from denoiselab.workspace.bundles import read_bundle
-from denoiselab.workspace.merging import merge
-from denoiselab.workspace.results import gather
 
 STORED = Path(__file__).with_name("format1")
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from workspace import made
 
+from denoiselab.tracking.gather import gather
+from denoiselab.tracking.mirror import record
 from denoiselab.workspace import Workspace
-from denoiselab.workspace.mirror import record
-from denoiselab.workspace.results import gather
 
 
 def killing(mode, workspace):

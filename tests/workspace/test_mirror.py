@@ -8,11 +8,11 @@ import pytest
 from filelock import FileLock
 from workspace import made
 
+from denoiselab.tracking.gather import gather
+from denoiselab.tracking.mirror import TrackingError, record
+from denoiselab.tracking.stores import Local
 from denoiselab.training.outcome import Point
 from denoiselab.workspace import Workspace
-from denoiselab.workspace.mirror import TrackingError, record
-from denoiselab.workspace.results import gather
-from denoiselab.workspace.stores import Local
 
 
 @pytest.fixture

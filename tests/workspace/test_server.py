@@ -15,11 +15,11 @@ import requests
 from workspace import made
 
 from denoiselab.errors import UserError
-from denoiselab.workspace.merging import merge
-from denoiselab.workspace.mirror import TrackingError, record
-from denoiselab.workspace.results import gather
-from denoiselab.workspace.server import LEAN, PLAIN_SERVER, serving
-from denoiselab.workspace.stores import SILENT, open_store
+from denoiselab.tracking.gather import gather
+from denoiselab.tracking.merging import merge
+from denoiselab.tracking.mirror import TrackingError, record
+from denoiselab.tracking.server import LEAN, PLAIN_SERVER, serving
+from denoiselab.tracking.stores import SILENT, open_store
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from denoiselab.errors import UserError
-from denoiselab.sweep.status import unended
+from denoiselab.launch.status import unended
+from denoiselab.tracking.gather import gather
 from denoiselab.workspace import Workspace, atomic
 from denoiselab.workspace.bundles import write_bundle
-from denoiselab.workspace.results import gather
 from denoiselab.workspace.table import csv_bytes
 
 

@@ -4,9 +4,10 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from denoiselab.sweep.status import unended
-from denoiselab.workspace import Workspace, mirror
-from denoiselab.workspace.merging import merge
+from denoiselab.launch.status import unended
+from denoiselab.tracking import mirror
+from denoiselab.tracking.merging import merge
+from denoiselab.workspace import Workspace
 
 
 def run(args: Namespace) -> int:

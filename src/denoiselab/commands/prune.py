@@ -7,12 +7,12 @@ from filelock import FileLock
 from rich.filesize import decimal
 
 from denoiselab.errors import UserError
+from denoiselab.launch.status import unended
+from denoiselab.launch.survey import LOCK, Survey
+from denoiselab.launch.wording import counted
 from denoiselab.report.editions import trials_to_keep
-from denoiselab.sweep.status import unended
-from denoiselab.sweep.survey import LOCK, Survey
-from denoiselab.sweep.wording import counted
+from denoiselab.tracking.gather import gather
 from denoiselab.workspace import Workspace, atomic
-from denoiselab.workspace.results import gather
 
 
 def run(args: Namespace) -> int:

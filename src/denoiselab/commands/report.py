@@ -15,9 +15,10 @@ from denoiselab.report.declarations import Gallery
 from denoiselab.report.editions import Chapter, chapters, selecting
 from denoiselab.report.ledger import Ledger, tally
 from denoiselab.settings.manifest import Manifest
+from denoiselab.tracking.gather import gather
 from denoiselab.workspace import Workspace
 from denoiselab.workspace.bundles import read_bundle
-from denoiselab.workspace.results import Results, gather
+from denoiselab.workspace.results import Results
 
 
 def run(args: Namespace) -> int:
@@ -25,7 +26,7 @@ def run(args: Namespace) -> int:
     if args.source:
         results = read_bundle(Path(args.source))
     else:
-        from denoiselab.sweep.status import unended
+        from denoiselab.launch.status import unended
 
         results = gather(workspace, unended=unended(workspace))
     if not results.manifests:

@@ -5,10 +5,11 @@ from argparse import Namespace
 from collections import Counter
 
 from denoiselab.errors import UserError
+from denoiselab.launch.status import deletions, statuses, troubles, unended_in
+from denoiselab.launch.survey import Sighting, Survey
 from denoiselab.settings.manifest import Manifest
-from denoiselab.sweep.status import deletions, statuses, troubles, unended_in
-from denoiselab.sweep.survey import Sighting, Survey
-from denoiselab.workspace import Workspace, mirror
+from denoiselab.tracking import mirror
+from denoiselab.workspace import Workspace
 
 _ENDED = ("finished", "diverged", "collapsed")
 _COLUMNS = ("finished", "running", "queued", "diverged", "collapsed", "failed", "interrupted", "missing")

@@ -16,7 +16,7 @@ def run(args: argparse.Namespace) -> int:
         return _ask_hydra(args.argv[1:])
     plan = make_plan(args)
 
-    from denoiselab.sweep.launch import launch
+    from denoiselab.launch.launch import launch
 
     status = launch(plan, args.dry_run)
     if args.multirun and not args.dry_run and status < 128:
@@ -46,9 +46,9 @@ def make_plan(args: argparse.Namespace) -> Plan:
 
 def _report(plan: Plan) -> None:
     from denoiselab.commands.report import publish
-    from denoiselab.sweep.status import unended
+    from denoiselab.launch.status import unended
+    from denoiselab.tracking.gather import gather
     from denoiselab.workspace import Workspace
-    from denoiselab.workspace.results import gather
 
     workspace = Workspace.open()
     results = gather(workspace, plan.config.tracking != "none", unended(workspace))

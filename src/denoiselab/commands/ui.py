@@ -5,10 +5,11 @@ import sys
 from argparse import Namespace
 
 from denoiselab.errors import UserError
-from denoiselab.sweep.status import unended
-from denoiselab.workspace import Workspace, mirror
-from denoiselab.workspace.server import serving
-from denoiselab.workspace.stores import Local, open_store, page
+from denoiselab.launch.status import unended
+from denoiselab.tracking import mirror
+from denoiselab.tracking.server import serving
+from denoiselab.tracking.stores import Local, open_store, page
+from denoiselab.workspace import Workspace
 
 _RECORD_EVERY = 10  # seconds
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from denoiselab.launch.wording import counted as counted
 from denoiselab.settings.data import REBUILDABLE
-from denoiselab.sweep.wording import counted as counted
 
 _MODELS = {
     "svm-rbf": "SVM-rbf",

@@ -1,1 +1,1 @@
-"""From grids to trials, to cohorts, to the workers that train and save them."""
+"""From sweep files and overrides to grids, trials and cohorts."""

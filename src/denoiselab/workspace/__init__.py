@@ -1,4 +1,4 @@
-"""Trial folders, stages, manifests and bundles, and their mirror in MLflow. Imports no torch."""
+"""Trial folders, stages, manifests and bundles. Imports no torch."""
 
 from denoiselab.workspace.folders import Workspace
 from denoiselab.workspace.provenance import Provenance, provenance

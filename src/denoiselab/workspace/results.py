@@ -1,7 +1,6 @@
 """All that a report reads, whether it comes from a workspace or from a bundle."""
 
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
@@ -10,8 +9,7 @@ import numpy as np
 
 from denoiselab.errors import UserError
 from denoiselab.settings.manifest import Manifest
-from denoiselab.workspace import contents, mirror, table
-from denoiselab.workspace.folders import Workspace
+from denoiselab.workspace import contents, table
 from denoiselab.workspace.record import Record
 from denoiselab.workspace.unended import Unended
 
@@ -68,17 +66,3 @@ class Results:
 
     def run_url(self, trial: str) -> str | None:
         return self.urls.get(trial)
-
-
-def gather(workspace: Workspace, tracking: bool = True, unended: Sequence[Unended] = ()) -> Results:
-    """MLflow says which trials count and where their runs are; the folders give the figures."""
-    urls = {}
-    if tracking:
-        try:
-            urls = mirror.consult(workspace, unended)
-        except mirror.TrackingError as error:
-            print(f"Warning: {error}", file=sys.stderr)
-    ended, deleted = workspace.ended(), workspace.deleted()
-    records = {trial: workspace.read_trial(trial) for trial in sorted(ended - deleted)}
-    waiting = {trial.planned.id: trial for trial in unended if trial.planned.id not in ended}
-    return Results(records, workspace.manifests(), workspace.files, waiting, deleted, urls)

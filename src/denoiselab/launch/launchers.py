@@ -22,10 +22,10 @@ from hydra_plugins.hydra_submitit_launcher.submitit_launcher import SlurmLaunche
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 
 from denoiselab.errors import UserError
-from denoiselab.sweep import slurm
+from denoiselab.launch import slurm
+from denoiselab.launch.signals import stop
+from denoiselab.launch.supervisor import STOP_NOTICE, supervise
 from denoiselab.sweep.hardware import Hardware
-from denoiselab.sweep.signals import stop
-from denoiselab.sweep.supervisor import STOP_NOTICE, supervise
 
 _POOL_ATTEMPTS = 3
 
@@ -74,7 +74,7 @@ def _for_launcher(config: DictConfig, launch: Path) -> DictConfig:
 
 
 def _in_process(launch: Path, hardware: Hardware, config: DictConfig) -> None:
-    from denoiselab.sweep.worker import train_chain
+    from denoiselab.launch.worker import train_chain
 
     train_chain(launch / str(config.chain), hardware.devices[0])
 

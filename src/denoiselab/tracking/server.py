@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from typing import IO
 
 from denoiselab.errors import UserError
-from denoiselab.workspace.database import Database
-from denoiselab.workspace.stores import SILENT
+from denoiselab.tracking.database import Database
+from denoiselab.tracking.stores import SILENT
 
 _HOST = "127.0.0.1"
 # Under uvicorn, its default, MLflow also serves an assistant that runs commands for any local user, and it

@@ -10,11 +10,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from denoiselab.errors import UserError
-from denoiselab.sweep.signals import stop
-from denoiselab.sweep.status import unended_in
-from denoiselab.sweep.survey import Sighting, Survey
-from denoiselab.sweep.wording import counted, duration
-from denoiselab.workspace import Workspace, mirror
+from denoiselab.launch.signals import stop
+from denoiselab.launch.status import unended_in
+from denoiselab.launch.survey import Sighting, Survey
+from denoiselab.launch.wording import counted, duration
+from denoiselab.tracking import mirror
+from denoiselab.workspace import Workspace
 
 _BUSY_SHARE = 0.05  # watching shares an interpreter with training
 

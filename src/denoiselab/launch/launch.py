@@ -10,17 +10,18 @@ from filelock import FileLock
 
 from denoiselab import data
 from denoiselab.errors import UserError
+from denoiselab.launch import slurm
+from denoiselab.launch.claims import Claims
+from denoiselab.launch.progress import Watch
+from denoiselab.launch.signals import stop
+from denoiselab.launch.status import deletions, statuses, troubles
+from denoiselab.launch.survey import LOCK, Sighting, Survey, idle_launches, new_launch
+from denoiselab.launch.wording import counted, duration
 from denoiselab.settings.trial import Trial
-from denoiselab.sweep import estimate, slurm
-from denoiselab.sweep.claims import Claims
+from denoiselab.sweep import estimate
 from denoiselab.sweep.cohorts import form_cohorts, refuse_too_big
 from denoiselab.sweep.hardware import Hardware, find_hardware
 from denoiselab.sweep.plan import Plan
-from denoiselab.sweep.progress import Watch
-from denoiselab.sweep.signals import stop
-from denoiselab.sweep.status import deletions, statuses, troubles
-from denoiselab.sweep.survey import LOCK, Sighting, Survey, idle_launches, new_launch
-from denoiselab.sweep.wording import counted, duration
 from denoiselab.workspace import Record, Workspace
 
 _MOST_TROUBLES = 5
@@ -92,7 +93,7 @@ class _Launch:
                         chains = self.claims.claim(folder, free, sightings, ended)
                     self._tidy(sightings, ended)
             if free:
-                from denoiselab.sweep.launchers import run_chains
+                from denoiselab.launch.launchers import run_chains
 
                 if array := run_chains(self.plan.config, self.hardware, folder, chains):
                     self.watch.say(

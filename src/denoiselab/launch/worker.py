@@ -20,12 +20,12 @@ import torch
 
 from denoiselab import data
 from denoiselab.errors import UserError
+from denoiselab.launch.checkpoints import JobContext
+from denoiselab.launch.jobs import Job, waiting_in
+from denoiselab.launch.signals import Stopped, stop
+from denoiselab.launch.survey import launches_sharing_this_host
 from denoiselab.settings.fingerprint import fingerprint
 from denoiselab.settings.trial import Trial
-from denoiselab.sweep.checkpoints import JobContext
-from denoiselab.sweep.jobs import Job, waiting_in
-from denoiselab.sweep.signals import Stopped, stop
-from denoiselab.sweep.survey import launches_sharing_this_host
 from denoiselab.training.assessment import train_cohort
 from denoiselab.workspace import Provenance, Workspace, atomic
 

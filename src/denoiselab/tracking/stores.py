@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from denoiselab.errors import UserError
 from denoiselab.settings.fingerprint import digest
-from denoiselab.workspace.database import Database
+from denoiselab.tracking.database import Database
+from denoiselab.tracking.runs import Run
 from denoiselab.workspace.folders import Workspace
-from denoiselab.workspace.runs import Run
 
 if TYPE_CHECKING:
     from mlflow.entities import Experiment

@@ -4,11 +4,11 @@ import math
 import time
 from typing import TYPE_CHECKING
 
+from denoiselab.tracking import runs
+from denoiselab.tracking.runs import Run, Wanted
+from denoiselab.tracking.stores import Store
 from denoiselab.training.outcome import Point
-from denoiselab.workspace import runs
 from denoiselab.workspace.folders import Workspace
-from denoiselab.workspace.runs import Run, Wanted
-from denoiselab.workspace.stores import Store
 
 if TYPE_CHECKING:
     from mlflow import entities

@@ -14,8 +14,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from denoiselab.sweep.jobs import Job, waiting_in
-from denoiselab.sweep.signals import stop
+from denoiselab.launch.jobs import Job, waiting_in
+from denoiselab.launch.signals import stop
 from denoiselab.workspace import atomic
 
 STOP_NOTICE = "stop"
@@ -95,7 +95,7 @@ def _log_native_output(job: Job) -> None:
 def _child(chain: str, device: str) -> int:
     threading.Thread(target=_exit_with_supervisor, daemon=True).start()
     faulthandler.enable()
-    from denoiselab.sweep.worker import train_chain
+    from denoiselab.launch.worker import train_chain
 
     with stop.listening():
         try:

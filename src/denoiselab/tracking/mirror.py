@@ -13,11 +13,12 @@ from pydantic import TypeAdapter
 
 from denoiselab.errors import UserError
 from denoiselab.settings.fingerprint import digest
-from denoiselab.workspace import atomic, runs
+from denoiselab.tracking import runs
+from denoiselab.tracking.recorder import Recorder
+from denoiselab.tracking.runs import Wanted
+from denoiselab.tracking.stores import Local, Store, TrackingError, open_store
+from denoiselab.workspace import atomic
 from denoiselab.workspace.folders import Deletion, Workspace
-from denoiselab.workspace.recorder import Recorder
-from denoiselab.workspace.runs import Wanted
-from denoiselab.workspace.stores import Local, Store, TrackingError, open_store
 from denoiselab.workspace.unended import Unended
 
 __all__ = ["TrackingError", "consult", "deletions", "prepare", "record"]

@@ -11,10 +11,10 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
+from denoiselab.launch.jobs import Job
+from denoiselab.launch.signals import Stopped, stop
+from denoiselab.launch.wording import counted
 from denoiselab.settings.trial import Trial
-from denoiselab.sweep.jobs import Job
-from denoiselab.sweep.signals import Stopped, stop
-from denoiselab.sweep.wording import counted
 from denoiselab.training.context import Context, Phase
 from denoiselab.training.outcome import Point, Stage
 from denoiselab.workspace import Workspace, atomic

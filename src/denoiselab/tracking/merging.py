@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from denoiselab.errors import UserError
-from denoiselab.workspace import atomic, contents, mirror
+from denoiselab.tracking import mirror
+from denoiselab.tracking.database import Database
+from denoiselab.tracking.gather import gather
+from denoiselab.tracking.stores import Local
+from denoiselab.workspace import atomic, contents
 from denoiselab.workspace.bundles import read_bundle
-from denoiselab.workspace.database import Database
 from denoiselab.workspace.folders import Workspace
 from denoiselab.workspace.record import Recipe, parse
-from denoiselab.workspace.results import Results, gather
-from denoiselab.workspace.stores import Local
+from denoiselab.workspace.results import Results
 
 # The weights come last: whoever finds them may rely on the rest.
 _COPIED = (contents.CORRECT, contents.CURVES, contents.PREDICTIONS, contents.RECIPE, contents.WEIGHTS)

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from denoiselab.tracking.runs import Run
 from denoiselab.workspace import atomic
-from denoiselab.workspace.runs import Run
 
 _RUNS = """
     SELECT run_uuid, experiment_id, lifecycle_stage = 'active', trial.value, {}

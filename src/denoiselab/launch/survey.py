@@ -8,9 +8,9 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
+from denoiselab.launch import slurm
+from denoiselab.launch.jobs import JOB_FILE, Job, State
 from denoiselab.settings.fingerprint import digest
-from denoiselab.sweep import slurm
-from denoiselab.sweep.jobs import JOB_FILE, Job, State
 from denoiselab.workspace import Workspace
 
 LOCK = "lock"

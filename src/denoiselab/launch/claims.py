@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import cast
 
 from denoiselab.errors import UserError
+from denoiselab.launch.jobs import Job, Member, Order
+from denoiselab.launch.survey import Sighting
 from denoiselab.settings.fingerprint import digest
 from denoiselab.settings.manifest import Planned
 from denoiselab.settings.trial import Trial
 from denoiselab.sweep import estimate
 from denoiselab.sweep.cohorts import Cohort, form_chains, form_cohorts
 from denoiselab.sweep.hardware import Hardware
-from denoiselab.sweep.jobs import Job, Member, Order
 from denoiselab.sweep.plan import Plan
-from denoiselab.sweep.survey import Sighting
 from denoiselab.workspace import provenance
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from denoiselab.sweep import slurm
-from denoiselab.sweep.survey import Sighting, Survey
-from denoiselab.sweep.wording import counted
+from denoiselab.launch import slurm
+from denoiselab.launch.survey import Sighting, Survey
+from denoiselab.launch.wording import counted
 from denoiselab.workspace import Workspace
 from denoiselab.workspace.unended import Unended
 

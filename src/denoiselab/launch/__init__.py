@@ -1,0 +1,1 @@
+"""Trains a plan's cohorts: jobs, workers, Hydra's launchers and their status."""

@@ -1,0 +1,1 @@
+"""Records a workspace's trials in MLflow."""
