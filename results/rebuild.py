@@ -22,7 +22,7 @@ HEADLINE = re.compile(r"(?<=<!-- headline -->\n).*(?=<!-- /headline -->)", re.S)
 def rebuild(folder: Path, readme: Path) -> None:
     ledger = Ledger(read_bundle(folder))
     found = chapters(ledger, ledger.results.manifests)
-    writing.write(found, ledger, folder)
+    writing.write(found, ledger, folder, force=True)
     text = "\n".join(headline(found, ledger)) + "\n"
     readme.write_text(HEADLINE.sub(lambda _: text, readme.read_text("utf-8")), "utf-8")
 

@@ -83,6 +83,9 @@ def parser() -> argparse.ArgumentParser:
     layout.add_argument("--encoding", help="such as utf-8, cp1252 or utf-16")
     layout.add_argument("--skip-rows", type=int, metavar="N", help="rows above the header")
     layout.add_argument("--header", choices=["true", "false"], help="whether FILE has one")
+
+    for sub in (report, export, predict):
+        sub.add_argument("--force", action="store_true", help="replace files that denoiselab did not write")
     return main
 
 

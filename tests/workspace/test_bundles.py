@@ -15,7 +15,7 @@ from denoiselab.errors import UserError
 from denoiselab.tracking.gather import gather
 from denoiselab.tracking.merging import Merged, merge
 from denoiselab.tracking.mirror import record
-from denoiselab.workspace import bundles, table
+from denoiselab.workspace import bundles, outputs, table
 from denoiselab.workspace.bundles import read_bundle, write_bundle
 
 TEXTS = ["007", "NA", "=1+1", "-2", "'quoted", "", "1e5", "true", 'a,"b"\r\nc', "ü"]
@@ -88,7 +88,7 @@ def test_an_export_starts_with_the_documented_columns_and_has_the_failed_trial(r
 def test_a_bundle_holds_no_path_and_no_weights(folder, tmp_path):
     files = [file for file in folder.rglob("*") if file.is_file()]
     names = {"bundle.json", "trials.csv", "manifests.json.gz", "correct.bits", "filters.png"}
-    assert {file.name for file in files} == names
+    assert {file.name for file in files} == {*names, outputs.INDEX}
     for file in files:
         content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
         assert b"private" not in content
@@ -104,10 +104,10 @@ def test_the_same_results_give_the_same_bytes(results, tmp_path):
 def test_exporting_over_a_bundle_drops_its_details_and_keeps_the_users_files(results, folder):
     (folder / "table.md").write_text("mine")
     write_bundle(results, folder, set())
-    assert list((folder / "details").iterdir()) == []
+    assert not (folder / "details").exists()
     assert (folder / "table.md").read_text() == "mine"
     (folder / "bundle.json").write_text("{}")  # another program's
-    with pytest.raises(UserError, match="in the way"):
+    with pytest.raises(UserError, match="was changed"):
         write_bundle(results, folder)
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from denoiselab.errors import UserError
 from denoiselab.launch.status import unended
 from denoiselab.tracking.gather import gather
-from denoiselab.workspace import Workspace, atomic
+from denoiselab.workspace import Workspace, old_outputs
 from denoiselab.workspace.bundles import write_bundle
+from denoiselab.workspace.outputs import output_file
 from denoiselab.workspace.table import csv_bytes
 
 
@@ -18,9 +19,8 @@ def run(args: Namespace) -> int:
         raise UserError(
             f"Cannot export as {kind}: name a .csv file, a .zip bundle, or a folder for a bundle."
         )
-    if out.is_dir() and out.suffix.lower() == ".zip":
-        raise UserError(f"{out} is a folder. Name another file.")
     results = gather(workspace, unended=unended(workspace))
+    everything = results.rows()
     if args.lean:
         from denoiselab.report.lean import lean
 
@@ -35,11 +35,12 @@ def run(args: Namespace) -> int:
         selected = selected_trials(results)
     if kind == ".csv":
         rows = [row for row in rows if selected is None or row["trial"] in selected]
-        with atomic.writing_to(out):
-            out.parent.mkdir(parents=True, exist_ok=True)
-            atomic.write_file(out, csv_bytes(rows))
+        with output_file(
+            out, "trials", args.force, lambda old: old_outputs.is_earlier_export(old, csv_bytes(everything))
+        ) as draft:
+            draft.write_bytes(csv_bytes(rows))
     else:
-        write_bundle(results, out, selected)
+        write_bundle(results, out, selected, args.force)
     print(f"Wrote {len(rows):,} trial{'s' * (len(rows) != 1)} to {out}.")
     if results.deleted:
         print(f"Left out {len(results.deleted):,} deleted in MLflow.")

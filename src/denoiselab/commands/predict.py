@@ -15,7 +15,8 @@ from denoiselab.errors import UserError
 from denoiselab.estimators.trials import SavedTrial, TrialWarning, open_trial, summary
 from denoiselab.settings.compose import Composer
 from denoiselab.settings.data import Layout
-from denoiselab.workspace import Workspace, atomic
+from denoiselab.workspace import Workspace
+from denoiselab.workspace.outputs import output_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,11 +42,8 @@ def run(args: Namespace) -> int:
     if out is None:
         table.to_csv(sys.stdout, index=False)
         return 0
-    with atomic.writing_to(out):
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with atomic.draft(out.parent) as draft:
-            (table.to_parquet if parquet else table.to_csv)(draft, index=False)
-            draft.replace(out)
+    with output_file(out, "predictions", args.force) as draft:
+        (table.to_parquet if parquet else table.to_csv)(draft, index=False)
     print(f"Wrote {len(table):,} row{'s' * (len(table) != 1)} to {out}.", file=sys.stderr)
     return 0
 

@@ -38,7 +38,7 @@ def run(args: Namespace) -> int:
     if args.out:  # the workspace's own report always keeps every sweep
         results.manifests = wanted
     beside = Beside.read(args.beside) if args.beside else None
-    publish(results, Path(args.out or workspace.root / "report"), wanted, beside)
+    publish(results, Path(args.out or workspace.root / "report"), wanted, beside, args.force)
     return 0
 
 
@@ -51,7 +51,13 @@ def _named(sweeps: Sequence[str], manifests: list[Manifest]) -> list[Manifest]:
     return [m for m in manifests if not sweeps or m.name in sweeps or m.launch in sweeps]
 
 
-def publish(results: Results, out: Path, manifests: Sequence[Manifest], beside: Beside | None = None) -> None:
+def publish(
+    results: Results,
+    out: Path,
+    manifests: Sequence[Manifest],
+    beside: Beside | None = None,
+    force: bool = False,
+) -> None:
     """Writes the report of all the results, and prints the tables that these manifests fill."""
     ledger, console = Ledger(results), Console(highlight=False)
     everything = chapters(ledger, results.manifests)
@@ -65,7 +71,7 @@ def publish(results: Results, out: Path, manifests: Sequence[Manifest], beside: 
     judgements = [j for editions in verdicts.judge(printed, ledger) for j in editions if j.exhibit]
     if judgements:
         terminal.show(verdicts.sheet(judgements, brief=True), console)
-    writing.write(everything, ledger, out)
+    writing.write(everything, ledger, out, force)
     console.print(Text(f"\nReport: {out / 'index.html'}"), soft_wrap=True)
 
 

@@ -20,7 +20,8 @@ from pydantic import BaseModel
 
 from denoiselab.errors import UserError
 from denoiselab.settings.manifest import Manifest
-from denoiselab.workspace import atomic, contents, table
+from denoiselab.workspace import contents, old_outputs, table
+from denoiselab.workspace.outputs import output_file, output_folder
 from denoiselab.workspace.privacy import shareable
 from denoiselab.workspace.record import TRIAL_ID, Record, parse, parse_manifest
 from denoiselab.workspace.results import Results
@@ -58,18 +59,21 @@ class _File:
         return stored
 
 
-def write_bundle(results: Results, path: Path, details_for: set[str] | None = None) -> None:
+def write_bundle(
+    results: Results, path: Path, details_for: set[str] | None = None, force: bool = False
+) -> None:
     """Per-example results and pictures go in for the trials in `details_for`, or for all if it is None.
 
     The same results give the same bytes, so a bundle under version control changes only with them.
     """
     files = _contents(results, details_for)
-    with atomic.writing_to(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.suffix.lower() == ".zip":
-            _write_zip(path, files)
-        else:
-            _write_folder(path, files)
+    if path.suffix.lower() == ".zip":
+        with output_file(path, "bundle", force, old_outputs.is_zipped_bundle) as draft:
+            _write_zip(draft, files)
+    else:
+        with output_folder(path, "bundle", force) as folder:
+            for name, stored in files:
+                folder.write(name, stored)
 
 
 def _contents(results: Results, details_for: set[str] | None) -> Iterator[tuple[str, bytes]]:
@@ -93,41 +97,11 @@ def _is_detail(name: str) -> bool:
 
 
 def _write_zip(path: Path, files: Iterator[tuple[str, bytes]]) -> None:
-    with atomic.draft(path.parent) as new:
-        with zipfile.ZipFile(new, "w") as archive:
-            for name, stored in files:
-                member = zipfile.ZipInfo(name)
-                member.external_attr = 0o644 << 16
-                archive.writestr(member, stored, zipfile.ZIP_DEFLATED)
-        new.replace(path)
-
-
-def _write_folder(path: Path, files: Iterator[tuple[str, bytes]]) -> None:
-    """Replaces an earlier bundle's files, and leaves the folder's others, such as a report, alone."""
-    parts = [_INDEX, _DETAILS, _MANIFESTS, _TRIALS]
-    taken = [name for name in parts if (path / name).exists()]
-    if path.is_file() or (taken and not _has_index(path)):
-        raise UserError(
-            f"{path / taken[0] if taken else path} is in the way and is no bundle's. Name another."
-        )
-    path.mkdir(exist_ok=True)
-    with atomic.draft(path) as new:
-        (new / _DETAILS).mkdir(parents=True)
+    with zipfile.ZipFile(path, "w") as archive:
         for name, stored in files:
-            (new / name).parent.mkdir(exist_ok=True)
-            (new / name).write_bytes(stored)
-        if _DETAILS in taken:
-            (path / _DETAILS).rename(new / "earlier")
-        for name in parts:
-            (new / name).replace(path / name)
-
-
-def _has_index(folder: Path) -> bool:
-    try:
-        parse(_Index, (folder / _INDEX).read_bytes(), folder)
-    except (UserError, FileNotFoundError):
-        return False
-    return True
+            member = zipfile.ZipInfo(name)
+            member.external_attr = 0o644 << 16
+            archive.writestr(member, stored, zipfile.ZIP_DEFLATED)
 
 
 def read_bundle(path: Path) -> Results:
