@@ -60,13 +60,8 @@ def save(workspace, trial, result=None, replace=False):
     return trial.id
 
 
-def planned(trial):
-    names = {"id": trial.id, "model": trial.model.name, "data": trial.data.label_in_tables}
-    return Planned(**names, seed=trial.seed, settings=trial.settings)
-
-
 def unended(trial, status="running", **fields):
-    return Unended(planned(trial), status, **fields)
+    return Unended(Planned.of(trial), status, **fields)
 
 
 def manifest(trials, name="noise", minute=0, **changes):
@@ -81,7 +76,7 @@ def manifest(trials, name="noise", minute=0, **changes):
         "changes": [],
         "tables": {},
         "figures": {},
-        "trials": [planned(trial) for trial in trials],
+        "trials": [Planned.of(trial) for trial in trials],
     }
     return Manifest(**fields | changes)
 

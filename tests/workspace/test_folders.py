@@ -93,14 +93,16 @@ def test_a_stage_is_written_once(home):
     assert (stage.weights["W"].tolist(), stage.curves) == ([[1, 0], [0, 1]], made.curve(2))
 
 
-def test_the_same_launch_again_replaces_its_manifest(home):
+def test_a_manifest_is_replaced_only_by_a_launch_of_the_same_trials_and_tables(home):
     first, second = made.trial(0), made.trial(1)
     home.save_manifest(made.manifest([first]))
-    home.save_manifest(made.manifest([first, second], minute=1))  # the sweep's file was edited
-    home.save_manifest(made.manifest([first, second], minute=2, command="denoiselab sweep noise device=cpu"))
-    home.save_manifest(made.manifest([second], minute=3, command="denoiselab sweep noise seed=1"))
-    home.save_manifest(made.manifest([second], "noise-2", minute=4))
-    assert [manifest.created.minute for manifest in home.manifests()] == [2, 3, 4]
+    home.manifest_files()[0].rename(home.root / "manifests" / "noise-0123456789-abcdef.json")
+    home.save_manifest(made.manifest([first], minute=1))
+    home.save_manifest(made.manifest([second], minute=2))  # the sweep's file was edited
+    home.save_manifest(made.manifest([second], minute=3, command="denoiselab sweep noise device=cpu"))
+    home.save_manifest(made.manifest([second], minute=4, tables={"other": {}}))
+    home.save_manifest(made.manifest([second], "noise-2", minute=5))
+    assert [manifest.created.minute for manifest in home.manifests()] == [1, 3, 4, 5]
 
 
 def test_a_truncated_stage_is_named_with_the_way_out(home):

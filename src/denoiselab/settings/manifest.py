@@ -16,11 +16,21 @@ class Planned(BaseModel):
     data: str  # the data set's label in tables, such as ocr-letters/3
     seed: int
     settings: dict[str, Any]  # Trial.settings
+    # As in the trial's record. Manifests of version 0.1.0 have neither.
+    data_checksum: str | None = None
+    code: str | None = None  # the revision
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
-        data = trial.data.label_in_tables
-        return cls(id=trial.id, model=trial.model.name, data=data, seed=trial.seed, settings=trial.settings)
+        return cls(
+            id=trial.id,
+            model=trial.model.name,
+            data=trial.data.label_in_tables,
+            seed=trial.seed,
+            settings=trial.settings,
+            data_checksum=trial.data_checksum,
+            code=trial.code[:16],
+        )
 
 
 class Manifest(BaseModel):

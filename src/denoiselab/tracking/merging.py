@@ -44,7 +44,7 @@ def merge(workspace: Workspace, source: Path) -> Merged:
             merged.completed += 1
         else:
             merged.known += 1
-    merged.manifests = sum(map(workspace.merge_manifest, results.manifests))
+    merged.manifests = workspace.merge_manifests(results.manifests)
     return merged
 
 

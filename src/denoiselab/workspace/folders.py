@@ -200,24 +200,23 @@ class Workspace:
         return sorted(found, key=lambda manifest: (manifest.created.timestamp(), manifest.name))
 
     def save_manifest(self, manifest: Manifest) -> None:
-        """Replaces the earlier launches of this sweep that had the same command or the same trials."""
-        path = self._write_manifest(manifest)
-        sweep, trials, _ = path.stem.rsplit("-", 2)
-        others = [other for other in self.manifest_files() if other.stem.rsplit("-", 2)[0] == sweep]
-        for other, earlier in self._read_manifests([other for other in others if other != path]):
-            same = earlier.command == manifest.command or other.stem.split("-")[-2] == trials
-            if same and earlier.created.timestamp() < manifest.created.timestamp():
+        """Replaces only a launch that asked for the very same, so no result ever loses its manifest."""
+        path, request = self._write_manifest(manifest), _request(manifest)
+        others = [other for other in self.manifest_files() if other.name.startswith(f"{manifest.name}-")]
+        for other, earlier in self._read_manifests(others):
+            if other != path and _request(earlier) == request:  # version 0.1.0 gave it another file name
                 other.unlink(missing_ok=True)
 
-    def merge_manifest(self, manifest: Manifest) -> bool:
-        """Replaces nothing. False when this sweep was launched here with the same trials."""
-        if any(path.name.startswith(_manifest_prefix(manifest)) for path in self.manifest_files()):
-            return False
-        self._write_manifest(manifest)
-        return True
+    def merge_manifests(self, manifests: Sequence[Manifest]) -> int:
+        """Adds those that ask for anything new, and counts them."""
+        known = set(map(_request, self.manifests()))
+        new = {_request(manifest): manifest for manifest in manifests}
+        for request in new.keys() - known:
+            self._write_manifest(new[request])
+        return len(new.keys() - known)
 
     def _write_manifest(self, manifest: Manifest) -> Path:
-        path = self.root / "manifests" / f"{_manifest_prefix(manifest)}-{digest(manifest.command)[:6]}.json"
+        path = self.root / "manifests" / f"{manifest.name}-{_request(manifest)}.json"
         stored = manifest.model_dump_json().encode()
         parse_manifest(stored, f"The sweep {manifest.name}")  # what could not be read again is not written
         with self.writing() as drafts:
@@ -262,10 +261,11 @@ class Workspace:
 _NO_WEIGHTS = "weights: it diverged, was pruned or came from a bundle. Train it again with retrain=true"
 
 
-def _manifest_prefix(manifest: Manifest) -> str:
+def _request(manifest: Manifest) -> str:
+    """A hash of what a launch asked for. It is the same for the manifest's copy in a bundle."""
+    fields = {"name", "launch", "scale", "changes", "tables", "figures"}
     trials = sorted(trial.id for trial in manifest.trials)
-    launch = [manifest.launch, manifest.scale, shareable(manifest.changes), trials]  # as a bundle has it
-    return f"{manifest.name}-{digest(launch)[:10]}"
+    return digest([shareable(manifest.model_dump(mode="json", include=fields)), trials])[:16]
 
 
 def _age(path: Path) -> float:
