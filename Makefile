@@ -3,7 +3,7 @@ VENV ?= .venv
 SWEEP ?= quick
 BIN := $(VENV)/bin
 
-.PHONY: sweep test lint report ui bench install
+.PHONY: sweep test lint report ui bench same-results install
 
 sweep: install
 	@$(BIN)/denoiselab sweep $(SWEEP) $(ARGS)
@@ -23,6 +23,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# After an edit under models/, cohort/ or training/: keeps the trials' ids if the numbers are the same.
+same-results: install
+	@$(BIN)/python tools/same_results.py $(ARGS)
 
 bench: install
 	@$(BIN)/python benchmarks/bench.py $(ARGS)

@@ -110,6 +110,17 @@ def test_fewer_rows_than_a_batch_make_one_minibatch():
     assert_same(larger, exact, 1e-12)
 
 
+def test_fine_tuning_takes_its_own_batch_size():
+    class Watching(Context):
+        def fit(self, phase):
+            sizes[phase.name] = phase.data.batch_size
+            super().fit(phase)
+
+    sizes, only = {}, trial(*FAMILIES["sda"], "model.finetune_batch_size=7")
+    train_cohort([only], load(only.data), Watching("cpu"))
+    assert sizes == {"pretrain1": 20, "pretrain2": 20, "global": 20, "train": 7}
+
+
 def test_trials_share_the_stages_on_which_they_agree():
     class Counting(Context):
         def fit(self, phase):

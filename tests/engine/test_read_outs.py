@@ -9,6 +9,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.svm import SVC
 
 from denoiselab.data import load
+from denoiselab.models.svm import KernelMachine, count_votes, fit_machines
 from denoiselab.training.assessment import train_cohort
 from denoiselab.training.build import classifier, members_of
 from denoiselab.training.context import Context
@@ -66,6 +67,23 @@ def test_svms_predict_as_scikit_learns_own(grid):
         if member.model.refit:
             svm.fit(*map(np.concatenate, zip(data.train, data.valid)))
         np.testing.assert_array_equal(outcome.predictions, svm.predict(data.test.x))
+
+
+def test_an_svm_of_many_classes_votes_and_weighs_as_scikit_learns_own():
+    """The training rows lack class 3."""
+    y = np.delete(np.arange(41), 3).repeat(4)
+    x = (
+        np.random.default_rng(0).normal(size=(41, 6))[y] + np.random.default_rng(1).normal(size=(160, 6)) / 2
+    ).astype("f")
+    settings = {"kernel": "rbf", "C": 2.0, "gamma": 0.3, "degree": 3, "coef0": 1.0}
+    (machine,) = fit_machines([settings], torch.tensor(x), torch.tensor(y))
+    theirs, weights = SVC(**settings).fit(x, y), machine.weights(torch.tensor(x))
+    stored, basis = KernelMachine.from_weights(machine.kernel, weights)
+    votes = count_votes([stored], basis, torch.tensor(x + 0.3), 41)[0]
+    np.testing.assert_array_equal(votes.argmax(1), theirs.predict(x + 0.3))
+    assert sum(a.nbytes for a in weights.values()) < 1.5 * (
+        theirs.dual_coef_.nbytes + theirs.support_vectors_.nbytes
+    )
 
 
 @torch.no_grad()

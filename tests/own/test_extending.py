@@ -46,7 +46,7 @@ def test_a_users_classes_and_data_train_in_workers_fill_a_table_and_retrain_when
 
     trial = next(record.trial for record in records if record.model == "masked")
     np.savez(tmp_path / "rows.npz", X=load_wine().data)
-    assert "Cannot find the module of ideas.MaskedDGSN" in run("predict", trial, "rows.npz").stderr
+    assert "Cannot find the module ideas" in run("predict", trial, "rows.npz").stderr
     predicted = pd.read_csv(io.StringIO(run("predict", trial, "rows.npz", "-cd", "mine").stdout))
     assert (predicted["label"] == load_wine().target).mean() > 0.8
 

@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 
 from denoiselab.errors import UserError
 from denoiselab.settings.compose import model_settings
-from denoiselab.settings.fingerprint import fingerprint
+from denoiselab.settings.fingerprint import digest, source_hashes
+from denoiselab.settings.model import filled
+from denoiselab.settings.revisions import revision
 from denoiselab.settings.trial import Trial
 
 SOURCE = '''
@@ -27,13 +29,14 @@ def fingerprint_of(tmp_path_factory, monkeypatch):
         (folder / "mine.py").write_text(source)
         (folder / "helpers.py").write_text(helpers)
         monkeypatch.syspath_prepend(folder)
-        return fingerprint.__wrapped__("mine.Module")
+        return digest(source_hashes(["mine"]))
 
     return of
 
 
-def test_comments_docstrings_and_layout_leave_the_fingerprint_alone(fingerprint_of):
+def test_comments_docstrings_annotations_and_layout_leave_the_fingerprint_alone(fingerprint_of):
     edited = SOURCE.replace("A docstring.", "Another.").replace("+ 1]", "+ (1),\n        ]  # a comment")
+    edited = edited.replace("gain: float = 1.0)", "gain=1.0) -> list")
     assert fingerprint_of(edited) == fingerprint_of()
 
 
@@ -49,12 +52,12 @@ def test_maths_changes_the_fingerprint_also_in_an_imported_file(fingerprint_of):
 
 
 def test_the_fingerprint_is_the_same_in_every_python_version(fingerprint_of):
-    assert fingerprint_of()[:16] == "f7634f4dc06da36b"
+    assert fingerprint_of()[:16] == "aaf37303d38662e1"
 
 
 def test_a_missing_or_broken_file_is_named(fingerprint_of):
-    with pytest.raises(UserError, match=r"nowhere\.Module"):
-        fingerprint("nowhere.Module")
+    with pytest.raises(UserError, match="module nowhere"):
+        revision("nowhere.Module")
     with pytest.raises(UserError, match=r"mine\.py, line 1"):
         fingerprint_of("class")
 
@@ -102,6 +105,15 @@ def test_a_relative_import_outside_a_package_is_left_for_python_to_refuse(tmp_pa
 def test_precision_and_data_are_in_the_id_and_in_the_stages():
     grid = trials("precision=auto,fp32", "data=rectangles,mnist-rot", "data.source=original,rebuilt")
     assert len({t.id for t in grid}) == len({t.stages[0] for t in grid}) == 8
+
+
+def test_a_batch_size_for_fine_tuning_shares_stages_and_leaves_earlier_ids_alone():
+    unset, same, small = trials("model=dbn", "model.batch_size=40", "model.finetune_batch_size=null,40,8")
+    assert unset.id == same.id != small.id
+    assert unset.shape == same.shape != small.shape
+    assert unset.stages == small.stages
+    assert "model.finetune_batch_size" not in unset.settings
+    assert filled(unset.settings)["model.finetune_batch_size"] is None
 
 
 def test_stages_are_shared_across_depths_rates_and_with_probes():

@@ -51,9 +51,7 @@ class Predictor:
     def _votes(self, x: np.ndarray) -> np.ndarray:
         from denoiselab.models.svm import Kernel, KernelMachine, count_votes  # scikit-learn is slow to import
 
-        arrays = {name: torch.tensor(array) for name, array in self.weights.items()}
-        basis = arrays.pop("basis")
-        machine = KernelMachine(Kernel.of(dict(self.settings)), **arrays)
+        machine, basis = KernelMachine.from_weights(Kernel.of(dict(self.settings)), self.weights)
         return count_votes([machine], basis, torch.tensor(x, dtype=basis.dtype), self.classes)[0].numpy()
 
 

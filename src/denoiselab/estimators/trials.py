@@ -9,8 +9,9 @@ from denoiselab.errors import UserError
 from denoiselab.report.names import network, printable
 from denoiselab.report.selection import Validated, ranked
 from denoiselab.settings.checks import explained
-from denoiselab.settings.fingerprint import digest, fingerprint
+from denoiselab.settings.fingerprint import digest
 from denoiselab.settings.model import ModelSettings, parse_model
+from denoiselab.settings.revisions import is_built_in, revision
 from denoiselab.workspace import Workspace
 from denoiselab.workspace.record import Recipe, Record
 
@@ -74,15 +75,17 @@ def _has_codes(record: Record) -> bool:
 
 def _check_code(record: Record, recipe: Recipe, settings: ModelSettings) -> None:
     """Nothing is imported before this has passed."""
-    foreign = [name for name in settings.classes() if not name.startswith("denoiselab.models.")]
+    foreign = [name for name in settings.classes() if not is_built_in(name)]
     if foreign and recipe.merged:
         raise UserError(
             f"Trial {record.trial} came from another workspace and names the class {printable(foreign[0])},"
             " which is not imported on its word.\nIf you trust that code, train it here with retrain=true."
         )
-    if fingerprint(*settings.classes()).startswith(record.code):
+    today = revision(*settings.classes())
+    if today.startswith(record.code):
         return
-    if foreign:
+    their_files, has_two_parts, _ = record.code.partition("+")
+    if foreign and has_two_parts and not today.startswith(their_files):
         raise UserError(
             f"The code of {foreign[0]} has changed since trial {record.trial} was trained, so its weights may"
             " mean something else now.\nTrain it again, or restore that code."

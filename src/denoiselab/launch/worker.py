@@ -24,7 +24,7 @@ from denoiselab.launch.checkpoints import JobContext
 from denoiselab.launch.jobs import Job, waiting_in
 from denoiselab.launch.signals import Stopped, stop
 from denoiselab.launch.survey import launches_sharing_this_host
-from denoiselab.settings.fingerprint import fingerprint
+from denoiselab.settings.revisions import revision
 from denoiselab.settings.trial import Trial
 from denoiselab.training.assessment import train_cohort
 from denoiselab.workspace import Provenance, Workspace, atomic
@@ -103,13 +103,13 @@ def _cause(error: BaseException) -> str:
 
 def _load_model_code(chain: Path) -> None:
     """Reads and imports it all at once, so that a file edited later cannot train under the old ids."""
-    fingerprint.cache_clear()
+    revision.cache_clear()
     for job in waiting_in(chain):
         sys.path += [folder for folder in job.order.import_path if folder not in sys.path]
         with suppress(Exception):  # the job meets the same error, and reports it
             trial = Trial.from_json(job.order.members[0].trial)
             if trial.id == job.ids[0]:
-                _ = trial.stages  # which have a fingerprint of their own
+                _ = trial.stages  # which have a revision of their own
                 for name in trial.model.classes():
                     import_module(name.rpartition(".")[0])
 

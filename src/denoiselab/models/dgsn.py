@@ -26,6 +26,10 @@ class DGSN(Classifier):
         self.W: Any = nn.ModuleList(Matrix(scale * members.normal(*shape)) for shape in pairwise(sizes))
         self.b = nn.ParameterList(members.bias(size) for size in sizes)
 
+    def sense(self, visible: Tensor, noise: Noise | None) -> Tensor:
+        """What layer 1 sees of the visible layer."""
+        return visible
+
     def hidden(self, layer: int, below: Tensor, above: Tensor | None, noise: Noise | None) -> Tensor:
         """Layer 1 to d, given its inputs W·below and W'ᵀ·above."""
         if self.two_paths and above is not None:
@@ -37,10 +41,10 @@ class DGSN(Classifier):
         return noisy_rectifier(drive, self.b[layer], sigma, noise.gaussian(units), noise.gaussian(units))
 
     def walk(self, x: Tensor, noise: Noise | None = None) -> Iterator[tuple[Tensor, Tensor | None]]:
-        """The reconstruction after each of the K sweeps, and from sweep d on, the class layer."""
+        """The reconstruction after each of the K walkbacks, and from walkback d on, the class layer."""
         d, W = self.depth, self.W
         h: dict[int, Tensor] = {}  # a layer is first computed when the signal reaches it
-        seen = W[0](x)  # what layer 1 gets from the visible layer
+        seen = W[0](self.sense(x, noise))  # what layer 1 gets from the visible layer
 
         def update(layer: int) -> None:
             if layer == 1 or layer - 1 in h:
@@ -58,15 +62,13 @@ class DGSN(Classifier):
                     update(even)
             yield reconstruction, h[d] if k >= d else None
             if not last and not self.clamped:
-                seen = W[0](reconstruction)
+                seen = W[0](self.sense(reconstruction, noise))
 
     def costs(self, x: Tensor, y: Tensor, noise: Noise) -> tuple[Tensor, Tensor]:
-        """The generative and the discriminative cost, which lambda mixes: each a mean over its sweeps."""
-        sweeps = list(self.walk(x, noise))
-        tops = [top for _, top in sweeps if top is not None]
-        target = one_hot(y, tops[0])
-        generative = mean([squared_error(reconstruction, x) for reconstruction, _ in sweeps])
-        return generative, mean([squared_error(top, target) for top in tops])
+        """The generative and the discriminative cost, which lambda mixes: each a mean over its walkbacks."""
+        walkbacks = list(self.walk(x, noise))
+        generative = mean([squared_error(reconstruction, x) for reconstruction, _ in walkbacks])
+        return generative, mean([self.loss(top, y) for _, top in walkbacks if top is not None])
 
     def hybrid(self, generative: Tensor, discriminative: Tensor, lambda_: Tensor) -> Tensor:
         """λ·generative + (1 - λ)·discriminative"""
@@ -85,7 +87,7 @@ class DGSN(Classifier):
         return [member["lr"] * member["lr_decay"] ** epoch for member in self.members.settings]
 
     def scores(self, x: Tensor) -> Tensor:
-        """h^d, averaged over sweeps d to K."""
+        """h^d, averaged over walkbacks d to K."""
         return mean([precise(top) for _, top in self.walk(x) if top is not None])
 
     def loss(self, scores: Tensor, y: Tensor) -> Tensor:

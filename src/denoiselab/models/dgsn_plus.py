@@ -1,14 +1,13 @@
 """The dGSN with a few changes of our own. Like it, this one is blind to the order of the pixels."""
 
 import math
-from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
 
 from denoiselab.cohort import Members, Noise, fused, precise
-from denoiselab.models.dgsn import DGSN, mean
-from denoiselab.models.units import one_hot, squared_error
+from denoiselab.models.dgsn import DGSN
+from denoiselab.models.units import one_hot
 
 
 class DGSNPlus(DGSN):
@@ -31,7 +30,7 @@ class DGSNPlus(DGSN):
             self.b[0].copy_(self.input_mean)
 
     def sense(self, visible: Tensor, noise: Noise | None) -> Tensor:
-        """What layer 1 sees of the visible layer: centred, and in training corrupted."""
+        """Centred, and in training corrupted."""
         centred = visible - self.input_mean.to(visible.dtype)
         if noise is None or self.corruption == "none":
             return centred
@@ -39,22 +38,11 @@ class DGSNPlus(DGSN):
             return masked(centred, self.level, noise.uniform(self.inputs))
         return centred.addcmul(self.level.to(centred.dtype), noise.gaussian(self.inputs))
 
-    def walk(self, x: Tensor, noise: Noise | None = None) -> Iterator[tuple[Tensor, Tensor | None]]:
-        """The dGSN's walk, with `sense` before every step up from the visible layer."""
-        with self.W[0].register_forward_pre_hook(lambda _, below: self.sense(below[0], noise)):
-            sweeps = list(super().walk(x, noise))
-        return iter(sweeps)
-
     def hidden(self, layer: int, below: Tensor, above: Tensor | None, noise: Noise | None) -> Tensor:
         """A rectified class unit that falls silent stays so. Under a softmax none can."""
         if self.softmax and layer == self.depth:
             return softmax(below, self.b[layer])
         return super().hidden(layer, below, above, noise)
-
-    def costs(self, x: Tensor, y: Tensor, noise: Noise) -> tuple[Tensor, Tensor]:
-        sweeps = list(self.walk(x, noise))
-        generative = mean([squared_error(reconstruction, x) for reconstruction, _ in sweeps])
-        return generative, mean([self.loss(top, y) for _, top in sweeps if top is not None])
 
     def loss(self, scores: Tensor, y: Tensor) -> Tensor:
         return surprise(scores, one_hot(y, scores)) if self.softmax else super().loss(scores, y)

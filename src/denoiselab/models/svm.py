@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.svm import SVC
 from torch import Tensor
 
 ROWS = 1024  # of a kernel matrix at a time
+DECISIONS = 2**20  # between two classes for a row, at a time
 
 
 class Kernel(NamedTuple):
@@ -35,25 +35,35 @@ class Kernel(NamedTuple):
 
 @dataclass
 class KernelMachine:
-    """One-against-one classifiers, as coefficients on the first rows of a basis."""
+    """A classifier for each pair of classes. A support vector speaks for its own class against each other."""
 
     kernel: Kernel
-    coefficients: Tensor  # (rows, pairs)
-    intercepts: Tensor  # (pairs,)
-    pairs: Tensor  # (pairs, 2): the class that a positive decision votes for, and the other
+    support: Tensor  # (vectors,): rows of the basis, sorted by class
+    classes: Tensor  # (classes,): those that the training rows had
+    counts: Tensor  # (classes,): of support vectors
+    alphas: Tensor  # (vectors, classes): 0 against a vector's own class
+    intercepts: Tensor  # (classes, classes): for the row's class against the column's, above the diagonal
 
-    def votes(self, kernel_rows: Tensor, classes: int) -> Tensor:
-        decisions = kernel_rows[:, : len(self.coefficients)] @ self.coefficients + self.intercepts
-        winners = torch.where(decisions > 0, self.pairs[:, 0], self.pairs[:, 1])
-        return torch.zeros(len(winners), classes).scatter_add_(1, winners, torch.ones(winners.shape))
+    def votes(self, kernel_rows: Tensor) -> Tensor:  # (rows, basis) -> (rows, classes)
+        """Of the pair i < j, i gets the vote if the decision is positive, and else j."""
+        counts = self.counts.tolist()
+        by_class = zip(kernel_rows[:, self.support].split(counts, 1), self.alphas.split(counts))
+        pulls = torch.stack([similarity @ alphas for similarity, alphas in by_class], 1)
+        wins = (pulls - pulls.mT + self.intercepts > 0).triu_(1)
+        return wins.sum(2, dtype=torch.int32) + torch.arange(len(counts)) - wins.sum(1, dtype=torch.int32)
 
     def weights(self, basis: Tensor) -> dict[str, np.ndarray]:
-        support = self.coefficients.any(1).nonzero()[:, 0]
-        kept = {"basis": basis[support], "coefficients": self.coefficients[support]}
-        return {
-            name: t.numpy()
-            for name, t in (kept | {"intercepts": self.intercepts, "pairs": self.pairs}).items()
-        }
+        arrays = {name: getattr(self, name) for name in ("classes", "counts", "alphas", "intercepts")}
+        return {name: array.numpy() for name, array in (arrays | {"basis": basis[self.support]}).items()}
+
+    @classmethod
+    def from_weights(cls, kernel: Kernel, weights: Mapping[str, np.ndarray]) -> tuple[Self, Tensor]:
+        """The machine, and its basis."""
+        if "pairs" in weights:
+            weights = _from_columns_of_pairs(**weights)
+        arrays = {name: torch.tensor(array) for name, array in weights.items()}
+        basis = arrays.pop("basis")
+        return cls(kernel, torch.arange(len(basis)), **arrays), basis
 
 
 def fit_machines(settings: Sequence[Mapping[str, Any]], x: Tensor, y: Tensor) -> list[KernelMachine]:
@@ -64,20 +74,22 @@ def fit_machines(settings: Sequence[Mapping[str, Any]], x: Tensor, y: Tensor) ->
             out.copy_(kernel(dot_rows, rows, x))
         for member in members:
             fitted = SVC(C=settings[member]["C"], kernel="precomputed").fit(matrix.numpy(), y.numpy())
-            machines[member] = _from_libsvm(fitted, kernel, len(x))
+            machines[member] = _from_libsvm(fitted, kernel)
     return [machines[member] for member in range(len(settings))]
 
 
 def count_votes(machines: Sequence[KernelMachine], basis: Tensor, x: Tensor, classes: int) -> Tensor:
     """(machines, rows, classes)"""
-    votes = torch.empty(len(machines), len(x), classes)
+    votes = torch.zeros(len(machines), len(x), classes)
     groups = _by_kernel([machine.kernel for machine in machines])
-    for out, rows in zip(votes.split(ROWS, 1), x.split(ROWS)):
+    step = max(16, min(ROWS, DECISIONS // classes**2))
+    for out, rows in zip(votes.split(step, 1), x.split(step)):
         dots = rows @ basis.T
         for kernel, members in groups.items():
             kernel_rows = kernel(dots, rows, basis)
             for member in members:
-                out[member] = machines[member].votes(kernel_rows, classes)
+                machine = machines[member]
+                out[member, :, machine.classes] = machine.votes(kernel_rows).float()
     return votes
 
 
@@ -88,14 +100,31 @@ def _by_kernel(kernels: Sequence[Kernel]) -> dict[Kernel, list[int]]:
     return groups
 
 
-def _from_libsvm(fitted: SVC, kernel: Kernel, rows: int) -> KernelMachine:
-    """libsvm keeps, for each support vector, a coefficient against each class but its own."""
-    pairs = list(combinations(range(len(fitted.classes_)), 2))
-    of_class = np.split(np.arange(len(fitted.support_)), fitted.n_support_.cumsum())
-    coefficients = np.zeros((rows, len(pairs)))
-    for pair, (i, j) in enumerate(pairs):
-        coefficients[fitted.support_[of_class[i]], pair] = fitted.dual_coef_[j - 1, of_class[i]]
-        coefficients[fitted.support_[of_class[j]], pair] = fitted.dual_coef_[i, of_class[j]]
-    sign = -1 if len(pairs) == 1 else 1  # for two classes, scikit-learn flips libsvm's signs
-    arrays = sign * coefficients, sign * fitted.intercept_, fitted.classes_[np.array(pairs)]
-    return KernelMachine(kernel, *map(torch.from_numpy, arrays))
+def _from_libsvm(fitted: SVC, kernel: Kernel) -> KernelMachine:
+    """libsvm keeps, for each support vector, a signed coefficient against each class but its own."""
+    counts, classes = fitted.n_support_, len(fitted.classes_)
+    others = np.arange(classes) != np.arange(classes).repeat(counts)[:, None]
+    alphas, intercepts = np.zeros(others.shape), np.zeros((classes, classes))
+    alphas[others] = np.abs(fitted.dual_coef_.T).ravel()
+    sign = -1 if classes == 2 else 1  # for two classes, scikit-learn flips libsvm's signs
+    intercepts[np.triu_indices(classes, 1)] = sign * fitted.intercept_
+    arrays = fitted.support_, fitted.classes_, counts, alphas, intercepts
+    return KernelMachine(kernel, *map(torch.tensor, arrays))
+
+
+def _from_columns_of_pairs(
+    basis: np.ndarray, coefficients: np.ndarray, intercepts: np.ndarray, pairs: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Weights stored by version 0.1: a column for each pair, positive for the vectors of its first class."""
+    classes = np.unique(pairs)
+    first, second = np.searchsorted(classes, pairs).T
+    vector, pair = coefficients.nonzero()
+    of_first = coefficients[vector, pair] > 0
+    own, alphas = np.zeros(len(basis), int), np.zeros((len(basis), len(classes)))
+    own[vector] = np.where(of_first, first[pair], second[pair])
+    alphas[vector, np.where(of_first, second[pair], first[pair])] = np.abs(coefficients[vector, pair])
+    square = np.zeros((len(classes), len(classes)))
+    square[first, second] = intercepts
+    order, counts = own.argsort(kind="stable"), np.bincount(own, minlength=len(classes))
+    by_class = {"basis": basis[order], "alphas": alphas[order], "counts": counts}
+    return by_class | {"classes": classes, "intercepts": square}

@@ -38,7 +38,11 @@ def rounded(value: Any) -> Any:
 
 
 class ModelSettings(BaseModel):
-    """Members of a cohort may differ in their float settings; all other settings make its shape."""
+    """Members of a cohort may differ in their float settings; all other settings make its shape.
+
+    A field has a default here only if it is newer than some stored trials. That default is the value that
+    gives the earlier behaviour: it stays out of the id, and is filled in when such a trial is read.
+    """
 
     model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
 
@@ -58,6 +62,17 @@ class ModelSettings(BaseModel):
         """The settings that affect the result."""
         idle = self.without_effect()
         return {key: value for key, value in self if key not in idle}
+
+    @classmethod
+    def earlier_values(cls) -> dict[str, Any]:
+        return {key: field.default for key, field in cls.model_fields.items() if not field.is_required()}
+
+    def in_id(self) -> dict[str, Any]:
+        earlier = self.earlier_values()
+        return {key: value for key, value in self.effective().items() if (key, value) not in earlier.items()}
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        super().__setstate__(state | {"__dict__": self.earlier_values() | state["__dict__"]})
 
     def shape(self) -> dict[str, Any]:
         """The settings that the members of a cohort have in common."""
@@ -115,7 +130,7 @@ class GreedySettings(ModelSettings):
         later = set(type(self).model_fields) - set(GreedySettings.model_fields) | {"name", "family"}
         if layer > 1:
             later -= {"decoder_bias"}
-        return {key: value for key, value in self.effective().items() if key not in later}
+        return {key: value for key, value in self.in_id().items() if key not in later}
 
 
 class StackSettings(GreedySettings):
@@ -124,6 +139,7 @@ class StackSettings(GreedySettings):
     decoder_bias: Literal["copy", "zero"]
     global_epochs: Epochs
     global_lr: Positive
+    finetune_batch_size: Count | None = None
     lr: Positive
     epochs: Count
     patience: Count
@@ -138,6 +154,10 @@ class StackSettings(GreedySettings):
             idle |= {"global_lr"}
         if not self.global_epochs and not self.pretrain_epochs:
             idle |= {"alpha", "masking"}
+        if self.finetune_batch_size in (None, self.batch_size):
+            idle |= {"finetune_batch_size"}
+        elif not self.global_epochs and not self.pretrain_epochs:
+            idle |= {"batch_size"}
         if self.depth == 1 or not self.pretrain_epochs:
             idle |= {"decoder_bias"}
         return idle
@@ -252,9 +272,20 @@ FAMILIES: dict[str, type[ModelSettings]] = {
 
 
 def parse_model(raw: Mapping[str, Any]) -> ModelSettings:
+    return _schema(raw).model_validate(raw)
+
+
+def filled(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored trial's dotted settings, with the earlier values that stay out of them."""
+    model = {key.removeprefix("model."): value for key, value in settings.items() if key.startswith("model.")}
+    earlier = _schema(model).earlier_values() if model.get("family") in FAMILIES else {}
+    return {f"model.{key}": value for key, value in earlier.items()} | dict(settings)
+
+
+def _schema(raw: Mapping[str, Any]) -> type[ModelSettings]:
     if str(raw.get("family")) not in FAMILIES:
         raise UserError(f"model.family must be one of {', '.join(FAMILIES)}, not {raw.get('family')}.")
     # A user's subclass of dgsn-plus is known by its settings.
     added = DGSNPlusSettings.model_fields.keys() - DGSNSettings.model_fields.keys()
     plus = raw["family"] == "dgsn" and (raw.get("variant") == "dgsn-plus" or added <= raw.keys())
-    return (DGSNPlusSettings if plus else FAMILIES[raw["family"]]).model_validate(raw)
+    return DGSNPlusSettings if plus else FAMILIES[raw["family"]]

@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 from denoiselab.settings.data import DataSettings, parse_data
-from denoiselab.settings.fingerprint import digest, fingerprint
+from denoiselab.settings.fingerprint import digest
 from denoiselab.settings.model import GreedySettings, ModelSettings, parse_model
+from denoiselab.settings.revisions import revision
 
-# Raise this when a change under cohort/ or training/ changes results; tests/engine/test_golden.py tells.
-ENGINE_REVISION = 1
+_ID_FORMAT = 1  # a part of every id
 
 Precision = Literal["auto", "bf16", "fp32", "fp64"]
 
@@ -26,18 +26,19 @@ class Trial:
     @cached_property
     def settings(self) -> dict[str, Any]:
         """Every setting that affects the result, under its dotted name."""
-        dotted = {f"model.{key}": value for key, value in self.model.effective().items()}
+        dotted = {f"model.{key}": value for key, value in self.model.in_id().items()}
         dotted |= {f"data.{key}": value for key, value in self.data.effective().items()}
         return dotted if self.model.family == "svm" else dotted | self._run
 
     @cached_property
     def id(self) -> str:
         """`settings-revision`: the first part stays the same when the code or the data's content changes."""
-        return f"{digest(self.settings)[:14]}-{digest([self.code, self.data_checksum, ENGINE_REVISION])[:8]}"
+        return f"{digest(self.settings)[:14]}-{digest([self.code, self.data_checksum, _ID_FORMAT])[:8]}"
 
     @property
     def code(self) -> str:
-        return fingerprint(*self.model.classes())
+        """The revision of the code that trains it."""
+        return revision(*self.model.classes())
 
     @cached_property
     def shape(self) -> str:
@@ -51,8 +52,8 @@ class Trial:
         model = self.model
         if not isinstance(model, GreedySettings) or not model.pretrain_epochs:
             return []
-        code = fingerprint(model.module_class())
-        ids = [digest([self.data.effective(), self.data_checksum, self._run, code, ENGINE_REVISION])]
+        code = revision(model.module_class())
+        ids = [digest([self.data.effective(), self.data_checksum, self._run, code, _ID_FORMAT])]
         for layer in range(1, getattr(model, "depth", 1) + 1):
             ids.append(digest([ids[-1], model.of_layer(layer)])[:22])
         return ids[1:]

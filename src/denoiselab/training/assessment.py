@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -27,7 +26,7 @@ def train_cohort(trials: Sequence[Trial], dataset: Dataset, context: Context) ->
     """The trials must have one shape."""
     started = time.monotonic()
     if trials[0].model.family == "svm":
-        outcomes = _train_svms(trials, dataset)
+        outcomes = _assess_svms(trials, dataset)
     else:
         trained = train_networks(trials, dataset.train, dataset.valid, len(dataset.classes), context)
         outcomes = _assess(trials, trained, dataset, context.device)
@@ -96,37 +95,18 @@ def _collapse(trial: Trial) -> str:
         cure = "Try another model.gamma or a larger model.C."
     else:
         rate = "lr" if model["family"] == "stack" else "pretrain_lr"
-        product = model[rate] * model["batch_size"]
-        cure = f"Rates are per example, and rate × batch (model.{rate} × model.batch_size) is {product:g}:"
+        batch = "finetune_batch_size" if model.get("finetune_batch_size") else "batch_size"
+        product = model[rate] * model[batch]
+        cure = f"Rates are per example, and rate × batch (model.{rate} × model.{batch}) is {product:g}:"
         cure += " lower it if it is above 1, or else train for longer."
     return f"It ended predicting a single class. {cure}"
 
 
-def _train_svms(trials: Sequence[Trial], dataset: Dataset) -> list[Outcome]:
-    from denoiselab.models.svm import count_votes, fit_machines  # scikit-learn is slow to import
+def _assess_svms(trials: Sequence[Trial], dataset: Dataset) -> list[Outcome]:
+    from denoiselab.training.svms import train_svms  # scikit-learn is slow to import
 
-    settings, classes = [dict(trial.model) for trial in trials], len(dataset.classes)
-    rows = {name: on_device(getattr(dataset, name), torch.device("cpu"), torch.float32) for name in SPLITS}
-    basis, labels = rows["train"]
-    machines = fit_machines(settings, basis, labels)
-
-    def predict(split: str) -> torch.Tensor:
-        # A row counts only in the pairs of its own class, and in few of those.
-        sparse = [replace(machine, coefficients=machine.coefficients.to_sparse()) for machine in machines]
-        return count_votes(sparse, basis, rows[split][0], classes).argmax(2)
-
-    predicted = {split: predict(split) for split in ("train", "valid")}
-    if settings[0]["refit"]:
-        basis, labels = map(torch.cat, zip(rows["train"], rows["valid"]))
-        machines = fit_machines(settings, basis, labels)
-    predicted["test"] = predict("test")
-    outcomes = []
-    for member, (trial, machine) in enumerate(zip(trials, machines)):
-        wrong = {name: predicted[name][member] != rows[name][1] for name in SPLITS}
-        errors = {f"{name}_error": 100 * int(wrong[name].sum()) / len(wrong[name]) for name in SPLITS}
-        outcome = Outcome("finished", errors, 0, "cpu", "fp64", weights=machine.weights(basis))
-        outcome.predictions = predicted["test"][member].numpy()
-        if len(predicted["valid"][member].unique()) == 1 and np.ptp(dataset.valid.y):
+    outcomes, predicted = train_svms(trials, dataset)
+    for trial, outcome, valid in zip(trials, outcomes, predicted["valid"]):
+        if not np.ptp(valid) and np.ptp(dataset.valid.y):
             outcome.status, outcome.message = "collapsed", _collapse(trial)
-        outcomes.append(outcome)
     return outcomes

@@ -19,8 +19,14 @@ def members_of(
 ) -> Members:
     """Members of one shape. Where they differ in a setting without effect, the first one's value stands."""
     first = dict(settings[0])
+    phases_own = {}
+    if phase == "train" and first.get("finetune_batch_size"):
+        phases_own["batch_size"] = first["finetune_batch_size"]
     return Members(
-        [first | member.effective() for member in settings], seeds, phase, weights_dtype(precision)
+        [first | member.effective() | phases_own for member in settings],
+        seeds,
+        phase,
+        weights_dtype(precision),
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from denoiselab.cohort import Members
 from denoiselab.models.base import GreedyModule
 from denoiselab.settings.trial import Trial
 from denoiselab.training.build import members_of, model_class
@@ -13,10 +14,11 @@ from denoiselab.training.context import Context, Phase
 from denoiselab.training.data import SCORING_ROWS, CohortData, Rows
 from denoiselab.training.outcome import Stage
 from denoiselab.training.phases import Pretraining
+from denoiselab.training.precision import products_dtype
 
 
 def pretrain(trials: Sequence[Trial], x: Tensor, context: Context) -> None:
-    """Leave every stage of these trials with the context. `x` is in the precision of the products."""
+    """Leave every stage of these trials with the context."""
     for layer in range(len(trials[0].stages)):
         name = f"pretrain{layer + 1}"
         owners = {trial.stages[layer]: trial for trial in trials}
@@ -24,7 +26,8 @@ def pretrain(trials: Sequence[Trial], x: Tensor, context: Context) -> None:
         if not stages:
             continue
         chosen = [owners[stage] for stage in stages]
-        rows = _inputs_of_layer(chosen, layer, x, context)
+        products = products_dtype(trials[0].precision, _members(chosen, layer), context.device)
+        rows = _inputs_of_layer(chosen, layer, x.to(products), context)
         module = _module(chosen, layer, rows.x.shape[2])
         if layer and module.members.shared("decoder_bias") == "copy":
             below = [context.load_stage(trial.stages[layer - 1]).weights["b"] for trial in chosen]
@@ -39,10 +42,13 @@ def pretrain(trials: Sequence[Trial], x: Tensor, context: Context) -> None:
             context.save_stage(stage, Stage(weights, training.curves[member]))
 
 
-def _module(trials: Sequence[Trial], layer: int, inputs: int) -> GreedyModule:
+def _members(trials: Sequence[Trial], layer: int) -> Members:
     settings, seeds = [trial.model for trial in trials], [trial.seed for trial in trials]
-    members = members_of(settings, seeds, f"pretrain{layer + 1}", trials[0].precision)
-    return model_class(settings[0])(members, inputs)
+    return members_of(settings, seeds, f"pretrain{layer + 1}", trials[0].precision)
+
+
+def _module(trials: Sequence[Trial], layer: int, inputs: int) -> GreedyModule:
+    return model_class(trials[0].model)(_members(trials, layer), inputs)
 
 
 @torch.no_grad()

@@ -53,11 +53,12 @@ def train_networks(
     seeds, family = [trial.seed for trial in trials], settings[0].family
     members = members_of(settings, seeds, "train", precision)
     products = products_dtype(precision, members, context.device)
-    x, y = on_device(train, context.device, products)
+    x, y = on_device(train, context.device, members.dtype)
     histories = [History() for _ in trials]
 
     def fit(training: CohortTraining, valid: tuple[Tensor, Tensor] | None = None) -> None:
-        data = CohortData(training.members, Rows(x[None], y), valid)
+        dtype = products_dtype(precision, training.members, context.device)
+        data = CohortData(training.members, Rows(x[None].to(dtype), y), valid)
         context.fit(Phase(training.members.phase, training, data, [[trial.id] for trial in trials]))
         for history, curves, end in zip(histories, training.curves, training.ends):
             history.curves += curves
@@ -71,7 +72,7 @@ def train_networks(
             trials, model.encoder.layers if family == "stack" else [model.module], histories, context
         )
     if family == "probe":
-        model.to(context.device).fit_read_out(Slices(*on_device(train, context.device, members.dtype)))
+        model.to(context.device).fit_read_out(Slices(x, y))
         return Trained(model, histories, products)
     if family == "stack" and members.shared("global_epochs"):
         model.encoder.members = members_of(settings, seeds, "global", precision)

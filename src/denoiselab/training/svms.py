@@ -1,0 +1,36 @@
+"""Fit a cohort of SVMs, and predict every split."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from denoiselab.data import Dataset
+from denoiselab.models.svm import count_votes, fit_machines
+from denoiselab.settings.trial import Trial
+from denoiselab.training.outcome import Outcome
+
+
+def train_svms(trials: Sequence[Trial], dataset: Dataset) -> tuple[list[Outcome], dict[str, np.ndarray]]:
+    """The outcomes, and for each split the predicted classes, as (members, rows)."""
+    settings, classes = [dict(trial.model) for trial in trials], len(dataset.classes)
+    splits = {"train": dataset.train, "valid": dataset.valid, "test": dataset.test}
+    x = {name: torch.from_numpy(split.x).float() for name, split in splits.items()}
+    basis, labels = x["train"], dataset.train.y
+    machines = fit_machines(settings, basis, torch.from_numpy(labels))
+
+    def predict(split: str) -> np.ndarray:
+        return count_votes(machines, basis, x[split], classes).argmax(2).numpy()
+
+    predicted = {split: predict(split) for split in ("train", "valid")}
+    if settings[0]["refit"]:
+        basis, labels = torch.cat([basis, x["valid"]]), np.concatenate([labels, dataset.valid.y])
+        machines = fit_machines(settings, basis, torch.from_numpy(labels))
+    predicted["test"] = predict("test")
+    outcomes = []
+    for member, machine in enumerate(machines):
+        wrong = {name: predicted[name][member] != split.y for name, split in splits.items()}
+        errors = {f"{name}_error": 100 * int(rows.sum()) / len(rows) for name, rows in wrong.items()}
+        outcomes.append(Outcome("finished", errors, 0, "cpu", "fp64", weights=machine.weights(basis)))
+        outcomes[-1].predictions = predicted["test"][member]
+    return outcomes, predicted

@@ -1,0 +1,129 @@
+"""`make same-results`: list today's code under its earlier revisions, if it gives the same numbers.
+
+Small runs of every variant, in fp64, are compared with those in recorded_runs.json: every curve, measure and
+weight. A family whose numbers moved is refused. With --new-revision, it gets a revision of its own instead.
+"""
+
+import argparse
+import json
+import logging
+import math
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+import yaml
+
+from denoiselab.data import checksum, load
+from denoiselab.settings import revisions
+from denoiselab.settings.compose import Composer, model_settings
+from denoiselab.settings.data import NamedData
+from denoiselab.settings.model import GreedySettings, ModelSettings, parse_model
+from denoiselab.settings.trial import Trial
+from denoiselab.training.assessment import train_cohort
+from denoiselab.training.context import Context
+from denoiselab.training.outcome import Outcome
+
+SMALL_RUNS = Path(__file__).with_name("small_runs.yaml")
+RUNS = Path(__file__).with_name("recorded_runs.json")
+TOLERANCE = 1e-6  # Gaussian noise is drawn in fp32, whose last bit differs between processors
+DATA = NamedData(name="digits", train_rows=150, valid_rows=60, test_rows=60)
+
+Numbers = dict[str, float]
+
+
+def runs() -> Iterator[tuple[str, ModelSettings]]:
+    declared = yaml.safe_load(SMALL_RUNS.read_bytes())
+    variants = declared["once"]
+    for module in _greedy_modules():
+        for family, settings in declared["each_greedy_module"].items():
+            variants[f"{family} of {module}"] = settings | {"module": module}
+    for name, settings in variants.items():
+        yield name, parse_model(settings | {"name": "check"})
+
+
+def _greedy_modules() -> list[str]:
+    shipped = [model_settings(name) for name in Composer().options("model")]
+    named = {model.module for model in shipped if isinstance(model, GreedySettings)}
+    return sorted(named | {"da-settling", "srbm"})
+
+
+def numbers_of(outcome: Outcome) -> Numbers:
+    """A curve or an array counts by a sum in which each entry has a factor of its own."""
+    arrays: dict[str, list[float] | np.ndarray] = {}
+    for curve in sorted({point.curve for point in outcome.curves}):
+        arrays[curve] = [point.value for point in outcome.curves if point.curve == curve]
+    arrays["predictions"] = np.asarray(outcome.predictions)
+    if outcome.best_epoch is not None:
+        arrays |= {f"weights/{name}": np.abs(array) for name, array in outcome.weights.items()}
+    sums = {name: np.ravel(array) @ np.linspace(1, 2, np.size(array)) for name, array in arrays.items()}
+    numbers = sums | outcome.measures | {"best_epoch": outcome.best_epoch or 0}
+    return {name: float(f"{value:.10g}") for name, value in numbers.items()}
+
+
+def measure() -> dict[str, dict[str, Numbers]]:
+    """For each family, the numbers of each run. Stages are families of their own."""
+    dataset, found = load(DATA), dict[str, dict[str, Numbers]]()
+    for name, model in runs():
+        (outcome,) = train_cohort([Trial(model, DATA, 5, "fp64", checksum(DATA))], dataset, Context("cpu"))
+        numbers = numbers_of(outcome)
+        found.setdefault(revisions.family(*model.classes()), {})[name] = numbers
+        if isinstance(model, GreedySettings):
+            stages = {key: value for key, value in numbers.items() if key.startswith("pretrain")}
+            found.setdefault(revisions.family(model.module_class()), {})[name] = stages
+    return found
+
+
+def sources() -> dict[str, str]:
+    """Today's hash of each family."""
+    classes = [model.classes() for _, model in runs()]
+    classes += [[model.module_class()] for _, model in runs() if isinstance(model, GreedySettings)]
+    return {revisions.family(*names): revisions.source(*names) for names in classes}
+
+
+def differences(recorded: dict[str, Numbers], found: dict[str, Numbers]) -> Iterator[str]:
+    """A new run or a new measure is no difference."""
+    for run, numbers in recorded.items():
+        for name, before in numbers.items():
+            now = found.get(run, {}).get(name, math.nan)
+            if not math.isclose(now, before, rel_tol=TOLERANCE, abs_tol=TOLERANCE / 10):
+                yield f"{run}: {name} was {before}, and is {now}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--new-revision", action="store_true", help="for the families whose numbers moved")
+    new_revision = parser.parse_args().new_revision
+    logging.disable(logging.INFO)
+    warnings.simplefilter("ignore")  # Lightning advises on its Trainer
+    torch.set_num_threads(1)
+    listed, recorded, found = (
+        json.loads(revisions.LISTED.read_bytes()),
+        json.loads(RUNS.read_bytes()),
+        measure(),
+    )
+    moved = {family: next(differences(recorded.get(family, {}), found[family]), None) for family in found}
+    for family, difference in moved.items():
+        if difference:
+            print(f"{family} has other numbers. {difference}.")
+    if any(moved.values()) and not new_revision:
+        print("Nothing was listed. If the change is meant: make same-results ARGS=--new-revision")
+        return 1
+    for family, source in sources().items():
+        if moved[family] or family not in listed:
+            listed[family], recorded[family] = {"revision": source}, {}
+            print(f"{family} starts the revision {source[:8]}. Say so in CHANGELOG.md.")
+        listed[family]["source"] = source
+        # The first record of a number stands, so that small differences cannot add up.
+        recorded[family] = {run: new | recorded[family].get(run, {}) for run, new in found[family].items()}
+    for path, content in {revisions.LISTED: listed, RUNS: recorded}.items():
+        path.write_text(json.dumps(content, indent=1, sort_keys=True) + "\n")
+    print(f"Today's code is listed in {revisions.LISTED.name}.")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
