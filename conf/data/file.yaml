@@ -10,6 +10,7 @@ split_seed: 0
 image_shape: null  # [height, width], if the features are pixels, row by row
 
 label: null  # a column's name; null is the last column
+minus_one: null  # class: the label -1 is a class, although it is far more common than the others
 drop: []  # columns that are neither features nor the label
 separator: null  # comma, semicolon, tab or one character; null: tab for .tsv, else comma
 decimal: point  # or comma

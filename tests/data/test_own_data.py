@@ -41,6 +41,30 @@ def idx_folder(tmp_path):
     return folder
 
 
+@pytest.mark.parametrize("counts", [(50, 6, 4), (24, 9, 9, 9, 9)])
+def test_labels_that_are_mostly_minus_one_need_an_answer(npz, counts):
+    raw = {"name": "file", "path": npz(y=np.repeat(np.arange(len(counts)) - 1.0, counts))}
+    with pytest.raises(UserError, match=f"{100 * counts[0] / 60:.0f}% of the labels are -1"):
+        data.prepare(parse_data(raw))
+    answered = parse_data(raw | {"minus_one": "class"})
+    data.prepare(answered)
+    assert data.load(answered).classes[0] == "-1"
+    assert data.checksum(answered) == data.checksum(parse_data(raw))
+
+
+@pytest.mark.parametrize("counts", [{-1: 54, 1: 6}, {-1: 22, 0: 18, 1: 20}, {-2: 6, -1: 48, 0: 6}])
+def test_minus_one_is_a_class_where_it_plainly_is_one(npz, counts):
+    data.prepare(parse_data({"name": "file", "path": npz(y=np.repeat(list(counts), list(counts.values())))}))
+
+
+def test_clipped_values_in_new_rows_are_counted(npz, load):
+    schema, said = load("file", path=npz(x=X % 2)).schema, []
+    data.read_features(npz("inside", x=X % 2), schema, said.append)
+    assert said == []
+    data.read_features(npz("outside", x=[[0, 1, 7, -3, 0.5, 1.01]]), schema, said.append)
+    assert said[0].startswith("3 of 6 values")
+
+
 def test_the_split_is_stratified_and_a_class_of_two_rows_trains(npz, load):
     dataset = load("file", path=npz(), valid_share=0.1, test_share=0.2)
     assert dataset.classes == ("3", "5", "10")

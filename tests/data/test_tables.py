@@ -8,6 +8,7 @@ import pytest
 from denoiselab import data
 from denoiselab.data import tables
 from denoiselab.errors import UserError
+from denoiselab.settings.data import parse_data
 
 FRAME = pd.DataFrame(
     {
@@ -58,6 +59,12 @@ def test_every_row_arrives_once_with_its_label(read):
         pytest.param(f"Size, MASS  KG , Espèce\n{BODY}", {"label": "espèce"}, id="other case"),
         pytest.param(FRAME.to_csv(index=False, quoting=1), {}, id="all quoted"),
         pytest.param(FRAME.to_csv(), {}, id="index"),
+        pytest.param(FRAME.iloc[::-1].reset_index().iloc[::-1].to_csv(index=False), {}, id="named index"),
+        pytest.param(FRAME.rename_axis("tree").to_csv(), {}, id="row numbers"),
+        pytest.param(
+            FRAME.set_axis(pd.Index(np.arange(24) * 5 % 24, name="tree")).to_csv(), {}, id="shuffled numbers"
+        ),
+        pytest.param(BODY.replace("\n", ",,\n"), {"header": False}, id="no header, and empty columns"),
         pytest.param(
             pd.read_csv(io.StringIO(FRAME.to_csv()), na_filter=False).to_csv(), {}, id="index twice"
         ),
@@ -104,9 +111,6 @@ EUROPEAN = FRAME.to_csv(index=False, sep=";", decimal=",")
         (f"400,410,espèce\n{BODY}", {}, {"header": True}),
         (CLEAN.encode("cp1252"), {}, {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), {}, {"encoding": "utf-16"}),
-        (FRAME.iloc[::-1].reset_index().iloc[::-1].to_csv(index=False), {}, {"drop": ["index"]}),
-        (FRAME.rename_axis("tree").to_csv(), {}, {"drop": ["tree"]}),
-        (FRAME.set_axis(pd.Index(np.arange(24) * 5 % 24, name="tree")).to_csv(), {}, {"drop": ["tree"]}),
         (CLEAN, {"skip_rows": 2}, {"skip_rows": 0}),
         (FRAME.iloc[:, [2, 0, 1]].to_csv(index=False), {}, {"label": "espèce"}),
         (FRAME.iloc[:, [2, 0, 1]].rename(columns={"espèce": "Label"}).to_csv(), {}, {"label": "label"}),
@@ -151,6 +155,34 @@ def test_a_fault_is_named_by_its_line_or_column(content, cause, read, monkeypatc
     with pytest.raises(UserError, match=cause) as error:
         read(content)
     assert len(str(error.value).splitlines()) <= 2
+
+
+def test_without_a_header_a_gap_in_the_first_row_is_not_taken_for_an_empty_column(read):
+    with pytest.raises(UserError, match="line 1 ends in an empty cell"):
+        read(f"1,2,\n{BODY}", header=False)
+
+
+def test_new_rows_may_end_in_a_separator_or_not(read, tmp_path):
+    schema = read(BODY.replace("\n", ",\n"), header=False).schema
+    found = []
+    for line in ("3,5", "3,5,", "3,5,oak", "3,5,oak,"):
+        (tmp_path / "new.csv").write_text(line)
+        found.append(data.read_features(tmp_path / "new.csv", schema).tolist())
+    assert found == found[:1] * 4
+
+
+def test_the_raw_ocr_letters_are_read(real_data, load):
+    path = real_data / "ocr-letters" / "letter.data.gz"
+    dataset = load("file", path=path, separator="tab", header=False, label=2)
+    assert (sum(dataset.shape[:3]), dataset.shape.classes) == (52_152, 26)
+
+
+def test_the_columns_that_were_taken_are_named(tmp_path, capsys):
+    FRAME.assign(espèce=[1, 2, 3] * 8, rings=[7, 9] * 12).rename_axis("id").to_csv(tmp_path / "t.csv")
+    data.prepare(parse_data({"name": "file", "path": tmp_path / "t.csv"}))
+    said = capsys.readouterr().out
+    assert "the label is column 'rings', with 2 classes" in said
+    assert "Left out as row numbers: 'id'" in said
 
 
 def test_gaps_dates_and_bytes_in_parquet_are_named(read):

@@ -155,6 +155,21 @@ def test_a_collapse_is_announced():
         DGSNClassifier(epochs=2, init_scale=1e-30, sigma=0, random_state=0).fit(X, Y)
 
 
+def test_rows_far_beyond_the_training_range_are_announced():
+    fitted = brief(2).fit(X[::2])
+    with warnings.catch_warnings(action="error"):
+        fitted.transform(X[1::2])
+    in_other_units = X[:10:2].copy()
+    in_other_units[:, 0] *= 100
+    with pytest.warns(UserWarning, match="^5 of 65 values .* clipped"):
+        fitted.transform(in_other_units)
+
+
+def test_labels_that_are_mostly_minus_one_are_refused():
+    with pytest.raises(ValueError, match="80% of the labels are -1"):
+        brief(1).fit(X, np.where(np.arange(len(Y)) % 5, -1, Y))
+
+
 def test_a_divergence_is_an_error():
     with pytest.raises(ValueError, match=r"diverged.*Lower lr"):
         brief(1, lr=1e38).fit(X, Y)

@@ -59,8 +59,9 @@ class TrainingColumns:
     labelled = True
     fewest = 2  # columns that a header must name
 
-    def without_header(self, origin: object, width: int) -> list[str]:
-        return [str(number + 1) for number in range(width)]
+    def without_header(self, origin: object, width: int, filled: int) -> list[str]:
+        """Names for a first row of `width` cells, which are empty after the first `filled`."""
+        return [str(number + 1) for number in range(filled)]
 
     def pick(self, origin: object, header: Sequence[str]) -> tuple[list[int], int | None]:
         positions = _positions(origin, header)
@@ -95,10 +96,13 @@ class KnownColumns:
     def fewest(self) -> int:
         return min(2, self.count + self.labelled)
 
-    def without_header(self, origin: object, width: int) -> list[str]:
+    def without_header(self, origin: object, width: int, filled: int) -> list[str]:
         names = list(self.names or map(str, range(self.count)))
-        for candidate in (self.header or [*names, self.label or "label"], names):
-            if len(candidate) == width:
+        header = list(self.header or [*names, self.label or "label"])
+        while not header[-1]:  # empty columns on the right
+            header.pop()
+        for candidate in (header, names):
+            if filled <= len(candidate) <= width:
                 return list(candidate)
         raise self._wrong_width(origin, width)
 
@@ -125,8 +129,9 @@ class KnownColumns:
 Columns = TrainingColumns | KnownColumns
 
 
-def refuse_row_numbers(rows: Rows) -> None:
+def row_number_columns(rows: Rows) -> list[str]:
     """An index that was saved under a name gives the label away in any file sorted by class."""
+    found = []
     for at, name in enumerate(rows.names or ()):
         values = rows.x[:, at]
         if key(name) in ROW_NUMBER_NAMES:
@@ -134,10 +139,8 @@ def refuse_row_numbers(rows: Rows) -> None:
         else:
             numbers_rows = at == 0 and len(values) >= 20 and _counts(np.sort(values))
         if numbers_rows:
-            raise UserError(
-                f"{rows.origin}: column {name!r} numbers the rows, so it is no feature.\n"
-                f"Leave it out with data.drop=[{name}], or, to keep it, rename it and move it to the right."
-            )
+            found.append(name)
+    return found
 
 
 def _counts(values: np.ndarray) -> bool:

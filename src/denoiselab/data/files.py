@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -136,10 +136,15 @@ def check_width(rows: Rows, features: int) -> None:
         )
 
 
-def read_features(path: Path | str, schema: Mapping[str, Any], **layout_overrides: Any) -> np.ndarray:
-    """New rows, scaled like a `Dataset`'s: float32 (rows, features).
+def read_features(
+    path: Path | str,
+    schema: Mapping[str, Any],
+    warn: Callable[[str], None] | None = None,
+    **layout_overrides: Any,
+) -> np.ndarray:
+    """New rows, scaled like a `Dataset`'s: float32 (rows, features). `warn` is told of clipped values.
 
-    The keywords are `Layout`'s fields. One that is absent or None is as in the training file.
+    The other keywords are `Layout`'s fields. One that is absent or None is as in the training file.
     """
     if schema.get("format", SCHEMA_FORMAT) > SCHEMA_FORMAT:
         raise UserError("This trial was saved by a later release of denoiselab. Upgrade to use it.")
@@ -160,9 +165,12 @@ def read_features(path: Path | str, schema: Mapping[str, Any], **layout_override
     refuse_if_too_large(path, estimate_values(path))
     rows = read_rows(path, layout, columns)
     check_width(rows, schema["features"])
-    if "scaling" in schema:
-        return Scaling.from_json(schema["scaling"]).apply(rows.x)
-    return _as_in_named_set(path, rows, schema)
+    if "scaling" not in schema:
+        return _as_in_named_set(path, rows, schema)
+    scaling = Scaling.from_json(schema["scaling"])
+    if warn and scaling.count_clipped(rows.x):
+        warn(scaling.describe_clipping(rows.x))
+    return scaling.apply(rows.x)
 
 
 def _as_in_named_set(path: Path, rows: Rows, schema: Mapping[str, Any]) -> np.ndarray:

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from denoiselab.data import cache, files
-from denoiselab.data.columns import KnownColumns, TrainingColumns, refuse_row_numbers
+from denoiselab.data.columns import KnownColumns, TrainingColumns, row_number_columns
 from denoiselab.data.dataset import Dataset, DataShape, digest
 from denoiselab.data.formats import content_hash
 from denoiselab.data.rows import refuse_if_too_large
@@ -52,14 +52,16 @@ def _build(settings: FileData, expected: str) -> Dataset:
     main = files.read_rows(paths.pop("train"), layout, TrainingColumns(settings.label, settings.drop))
     if main.header is None and (settings.label or settings.drop):
         raise UserError(f"{main.origin} has no column names, so data.label and data.drop cannot apply to it.")
-    refuse_row_numbers(main)
+    row_numbers = row_number_columns(main)
+    if row_numbers:
+        main = main.without(row_numbers)
     columns = KnownColumns(main.x.shape[1], main.names, main.label, main.header, labelled=True)
     given = {"train": main} | {split: files.read_rows(path, layout, columns) for split, path in paths.items()}
     if checksum(settings) != expected:
         raise UserError(f"{settings.path} changed while it was read. Run the command again.")
     # Without a header to find, rows skipped in a later file would be lost unnoticed.
     saved = layout.model_dump(exclude={"skip_rows"} if layout.header is False else None)
-    return assemble(given, settings, expected, layout=saved)
+    return assemble(given, settings, expected, layout=saved, row_numbers=row_numbers)
 
 
 def _content_hash(path: Path) -> str:

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,11 @@ class Rows:
 
     def place(self, row: int) -> str:
         return place(self.origin, self.lines, row)
+
+    def without(self, features: list[str]) -> "Rows":
+        names = self.names or []
+        kept = [at for at, name in enumerate(names) if name not in features]
+        return replace(self, x=self.x[:, kept], names=[names[at] for at in kept])
 
     def class_names(self) -> list[str]:
         """Each row's label as text, in which padding and the form of a whole number do not count."""

@@ -36,6 +36,19 @@ class Scaling:
             scaled[start : start + step] = (block / 2 - low) / span
         return scaled
 
+    def count_clipped(self, x: np.ndarray, margin: float = 0) -> int:
+        """How many values lie beyond their feature's range, by more than `margin` times that range."""
+        with np.errstate(over="ignore"):
+            room = 2 * margin * (self.high / 2 - self.low / 2)
+            beyond = (x < self.low - room) | (x > self.high + room)
+        return int(np.count_nonzero(beyond[:, self.high > self.low] if margin else beyond))
+
+    def describe_clipping(self, x: np.ndarray) -> str:
+        return (
+            f"{self.count_clipped(x):,} of {x.size:,} values lay outside the range of the training rows,"
+            " and were clipped to it. If that is many, check their units."
+        )
+
     def to_json(self) -> dict[str, list[float]]:
         return {"low": self.low.tolist(), "high": self.high.tolist()}
 

@@ -90,6 +90,16 @@ def _classes(rows: Rows, names: list[str]) -> tuple[str, ...]:
     return tuple(sorted(counts, key=lambda name: (float(name) if numeric else 0, name)))
 
 
+def doubt_about_minus_one(counts: Mapping[str, int]) -> str | None:
+    """-1 is scikit-learn's mark for no label, or a class. Only where it is common is that in doubt."""
+    others = [count for name, count in counts.items() if name != "-1"]
+    negative = [name for name in counts if name.startswith("-")]
+    if negative != ["-1"] or len(others) < 2 or counts["-1"] <= 2 * np.mean(others):
+        return None
+    share = counts["-1"] / sum(counts.values())
+    return f"{share:.0%} of the labels are -1. Is that a class, or does it mark rows without a label?"
+
+
 def _encode(rows: Rows, names: list[str], classes: tuple[str, ...]) -> np.ndarray:
     positions = {name: at for at, name in enumerate(classes)}
     y = np.array([positions.get(name, -1) for name in names], np.int64)

@@ -42,6 +42,10 @@ def read_text_table(path: Path, layout: Layout, columns: Columns) -> Rows:
                 if layout.header is not False:
                     continue
             if len(cells) != len(header) or any(cells[at].strip() for at in unnamed):
+                if layout.header is False and len(cells) == len(header):
+                    raise UserError(
+                        f"{path}, line {lines[0]} ends in an empty cell. Mend or remove that row."
+                    )
                 raise _ragged(path, line, cells, header, first=not lines)
             wanted.add(index)
             lines.append(line)
@@ -119,7 +123,9 @@ def _records(
 
 def _header(path: Path, line: int, cells: list[str], layout: Layout, columns: Columns) -> list[str]:
     if layout.header is False:
-        return columns.without_header(path, len(cells))
+        filled = 1 + max(at for at, cell in enumerate(cells) if cell.strip())
+        names = columns.without_header(path, len(cells), filled)
+        return names + [""] * (len(cells) - len(names))
     header = [cell.strip() for cell in cells]
     names = [name for name in header if not is_unnamed(name)]
     if len(names) < columns.fewest:

@@ -16,6 +16,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from denoiselab.data import Scaling, Split
+from denoiselab.data.splitting import doubt_about_minus_one
 from denoiselab.errors import UserError
 from denoiselab.estimators.predictor import Predictor
 from denoiselab.settings.suited import suited_settings
@@ -36,6 +37,9 @@ class Applied(BaseEstimator):
         check_is_fitted(self, "predictor_")
         x = validate_data(self, X, reset=False, dtype=_FLOATS)
         if self.scaling_:
+            # New rows always stray a little beyond the training rows, which is not worth a warning.
+            if self.scaling_.count_clipped(x, margin=1) or self.scaling_.count_clipped(x, 0.1) > x.size / 10:
+                warnings.warn(self.scaling_.describe_clipping(x), stacklevel=3)
             return self.scaling_.apply(x)
         if x.min() < 0 or x.max() > 1:
             raise ValueError(
@@ -120,6 +124,9 @@ class NetworkClassifier(Classifying, Training):
         self.classes_, y = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y has only one class, and a classifier needs at least two.")
+        names = [str(name).removesuffix(".0") for name in self.classes_]
+        if doubt := doubt_about_minus_one(dict(zip(names, np.bincount(y)))):
+            raise ValueError(f"{doubt} Give the class another label, or remove those rows.")
         train, valid = self._split(y, seed)
         self.scaling_ = Scaling.fit(x[train], shared=self.image)
         x, y = self.scaling_.apply(x), y.astype(np.int64)

@@ -136,6 +136,7 @@ class OwnData(_Data):
     test_share: Share = 0.15
     split_seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     image_shape: tuple[PositiveInt, PositiveInt] | None = None
+    minus_one: Literal["class"] | None = Field(None, exclude=True)  # only answers a check before training
 
     @model_validator(mode="before")
     @classmethod
