@@ -1,6 +1,5 @@
-import shutil
-
 import pytest
+from workspace import made
 
 from denoiselab.tracking import mirror
 from denoiselab.workspace import Workspace
@@ -33,6 +32,4 @@ def empty_store(tmp_path_factory):
 
 @pytest.fixture
 def tracked(home, empty_store):
-    """The same with an empty MLflow store, as copying one is quicker than creating it."""
-    shutil.copytree(empty_store, home.root / "mlflow")
-    return home
+    return made.with_store(home.root, empty_store)

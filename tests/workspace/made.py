@@ -1,6 +1,7 @@
 """Trials, outcomes and manifests made without training, and a look into MLflow through its own client."""
 
 import os
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -13,6 +14,7 @@ from denoiselab.settings.model import parse_model
 from denoiselab.settings.shipped import CONF
 from denoiselab.settings.trial import Trial
 from denoiselab.training.outcome import Outcome, Point
+from denoiselab.workspace import Workspace
 from denoiselab.workspace.unended import Unended
 
 LABELS = np.array([0, 1, 2, 0, 1, 2, 0, 1, 2, 0])
@@ -85,6 +87,14 @@ def snapshot(folder):
     return {
         path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()
     }
+
+
+def with_store(root, empty_store):
+    """A workspace with an empty MLflow store, as copying one is quicker than creating it."""
+    workspace = Workspace.open(root)
+    with workspace.writing():
+        shutil.copytree(empty_store, workspace.root / "mlflow")
+    return workspace
 
 
 def client(where):

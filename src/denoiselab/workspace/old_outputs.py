@@ -9,7 +9,7 @@ from pathlib import Path
 
 _REPORT_FILE = re.compile(r"index\.html|claims\.(md|csv)|(tables|figures)/([\w-]+/)?[\w-]+\.\w+")
 _BUNDLE_FILE = re.compile(
-    r"bundle\.json|trials\.csv|manifests\.json\.gz|details/[0-9a-f]{14}-[0-9a-f]{8}/(correct\.bits|\w+\.png)"
+    r"bundle\.json|trials\.csv|manifests\.json\.gz|details/[0-9a-f]{14}-[0-9a-f]{8}/(correct\.bits|[\w-]+\.png)"
 )
 _BUNDLE_KEYS = {"format", "text_columns", "deleted", "unended"}
 _WRITING_SECONDS = 600  # a file that is this much newer than its folder's index was edited by the user
