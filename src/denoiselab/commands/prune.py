@@ -7,8 +7,8 @@ from filelock import FileLock
 from rich.filesize import decimal
 
 from denoiselab.errors import UserError
+from denoiselab.launch.liveness import LOCK, Scanner
 from denoiselab.launch.status import unended
-from denoiselab.launch.survey import LOCK, Survey
 from denoiselab.launch.wording import counted
 from denoiselab.report.editions import trials_to_keep
 from denoiselab.tracking.gather import gather
@@ -21,7 +21,7 @@ def run(args: Namespace) -> int:
         if workspace.jobs.is_dir() and not args.dry_run:
             with atomic.writing_to(workspace.root):  # launches wait for this lock before they claim a trial
                 while_pruning.enter_context(FileLock(workspace.jobs / LOCK))
-        sightings = Survey(workspace).look()
+        sightings = Scanner(workspace).scan()
         live = sum(len(seen.job.ids) for seen in sightings if seen.alive)
         if live and not args.dry_run:
             raise UserError(

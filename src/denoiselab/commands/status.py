@@ -5,8 +5,8 @@ from argparse import Namespace
 from collections import Counter
 
 from denoiselab.errors import UserError
-from denoiselab.launch.status import deletions, statuses, troubles, unended_in
-from denoiselab.launch.survey import Sighting, Survey
+from denoiselab.launch.liveness import JobStatus, Scanner
+from denoiselab.launch.status import deletion_lines, failure_lines, statuses, unended_in
 from denoiselab.settings.manifest import Manifest
 from denoiselab.tracking import mirror
 from denoiselab.workspace import Workspace
@@ -21,23 +21,23 @@ def run(args: Namespace) -> int:
     if not manifests:
         print(f"Nothing has been launched in {workspace.root}. Try `denoiselab sweep quick`.")
         return 0
-    sightings = Survey(workspace).look()
+    jobs = Scanner(workspace).scan()
     trials = {planned.id for manifest in manifests for planned in manifest.trials}
-    known = statuses(sightings)
+    known = statuses(jobs)
     for trial in trials & workspace.ended():
         if known.get(trial) not in ("queued", "running"):  # which it is while it is trained again
             known[trial] = workspace.read_trial(trial).status
     counts = [Counter(known.get(trial.id, "missing") for trial in manifest.trials) for manifest in manifests]
     _print_table(manifests, counts)
-    notes = troubles(sightings, {trial for trial in trials if known.get(trial) not in _ENDED})
-    notes += deletions(workspace, trials)
+    notes = failure_lines(jobs, {trial for trial in trials if known.get(trial) not in _ENDED})
+    notes += deletion_lines(workspace, trials)
     stalled = [m for m, c in zip(manifests, counts) if c["failed"] or c["interrupted"] or c["missing"]]
     if stalled:
         commands = dict.fromkeys(manifest.command for manifest in stalled)
         notes.append("\n  ".join(["To finish the rest:", *commands]))
     if notes:
         print("", *notes, sep="\n")
-    _close_dead_runs(workspace, sightings)
+    _close_dead_runs(workspace, jobs)
     return 0
 
 
@@ -58,11 +58,11 @@ def _print_table(manifests: list[Manifest], counts: list[Counter[str]]) -> None:
         print("  ".join([*(f"{count[column]:>{len(column)}}" for column in _COLUMNS), label]))
 
 
-def _close_dead_runs(workspace: Workspace, sightings: list[Sighting]) -> None:
+def _close_dead_runs(workspace: Workspace, jobs: list[JobStatus]) -> None:
     """A launch that was killed could not tell MLflow so."""
-    if any(not seen.alive and seen.state.started and seen.job.order.tracking for seen in sightings):
+    if any(not seen.alive and seen.state.started and seen.job.spec.tracking for seen in jobs):
         sys.stdout.flush()
         try:
-            mirror.record(workspace, unended_in(workspace, sightings), wait=False)
+            mirror.record(workspace, unended_in(workspace, jobs), wait=False)
         except UserError as error:
             print(error, file=sys.stderr)

@@ -65,7 +65,7 @@ class JobContext(Context):
 
     def end_epoch(self, trainer: pl.Trainer, phase: Phase) -> None:
         stopping = bool(stop.signal)
-        if stopping or time.monotonic() - self._saved_at >= self.job.order.checkpoint_seconds:
+        if stopping or time.monotonic() - self._saved_at >= self.job.spec.checkpoint_seconds:
             with self.workspace.writing():
                 trainer.save_checkpoint(self.job.checkpoint(phase.name), weights_only=False)
             self._saved_at = time.monotonic()

@@ -28,7 +28,7 @@ class Member(BaseModel):
     trial: dict[str, Any]  # Trial.to_json(): resolved, so that editing YAML never changes a queued job
 
 
-class Order(BaseModel):
+class JobSpec(BaseModel):
     """job.json: all that a worker needs."""
 
     format: Literal[1] = 1
@@ -54,19 +54,19 @@ class State(BaseModel):
 @dataclass(frozen=True)
 class Job:
     folder: Path
-    order: Order
+    spec: JobSpec
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
         """None when the job has ended or moved."""
         try:
-            return cls(folder, parse(Order, (folder / JOB_FILE).read_bytes(), folder / JOB_FILE))
+            return cls(folder, parse(JobSpec, (folder / JOB_FILE).read_bytes(), folder / JOB_FILE))
         except (FileNotFoundError, NotADirectoryError):
             return None
 
     def write(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        atomic.write_file(self.folder / JOB_FILE, self.order.model_dump_json().encode())
+        atomic.write_file(self.folder / JOB_FILE, self.spec.model_dump_json().encode())
 
     def remove(self) -> None:
         (self.folder / JOB_FILE).unlink(missing_ok=True)
@@ -74,7 +74,7 @@ class Job:
 
     @property
     def ids(self) -> list[str]:
-        return [member.planned.id for member in self.order.members]
+        return [member.planned.id for member in self.spec.members]
 
     @property
     def log(self) -> Path:
@@ -120,10 +120,10 @@ class Job:
 
     def split(self) -> None:
         """Two halves take this job's place in its chain."""
-        members, middle = self.order.members, len(self.order.members) // 2
+        members, middle = self.spec.members, len(self.spec.members) // 2
         for name, half in (("a", members[:middle]), ("b", members[middle:])):
-            order = self.order.model_copy(update={"members": half})
-            Job(self.folder.with_name(self.folder.name + name), order).write()
+            spec = self.spec.model_copy(update={"members": half})
+            Job(self.folder.with_name(self.folder.name + name), spec).write()
         self.remove()
 
 

@@ -11,11 +11,11 @@ from filelock import FileLock
 from denoiselab import data
 from denoiselab.errors import UserError
 from denoiselab.launch import slurm
-from denoiselab.launch.claims import Claims
-from denoiselab.launch.progress import Watch
+from denoiselab.launch.liveness import LOCK, JobStatus, Scanner, idle_launches, new_launch
+from denoiselab.launch.monitor import Monitor
+from denoiselab.launch.scheduler import Scheduler
 from denoiselab.launch.signals import stop
-from denoiselab.launch.status import deletions, statuses, troubles
-from denoiselab.launch.survey import LOCK, Sighting, Survey, idle_launches, new_launch
+from denoiselab.launch.status import deletion_lines, failure_lines, statuses
 from denoiselab.launch.wording import counted, duration
 from denoiselab.settings.trial import Trial
 from denoiselab.sweep import estimate
@@ -24,7 +24,7 @@ from denoiselab.sweep.hardware import Hardware, find_hardware
 from denoiselab.sweep.plan import Plan
 from denoiselab.workspace import Record, Workspace
 
-_MOST_TROUBLES = 5
+_MOST_FAILURES = 5
 
 
 def launch(plan: Plan, dry_run: bool) -> int:
@@ -41,13 +41,13 @@ def launch(plan: Plan, dry_run: bool) -> int:
     _say_why_again(pending, ended)
     for manifest in plan.manifests:
         workspace.save_manifest(manifest)
-    watch = Watch(workspace, {trial.id for trial in pending}, tracking=plan.config.tracking != "none")
+    monitor = Monitor(workspace, {trial.id for trial in pending}, tracking=plan.config.tracking != "none")
     with stop.listening():
         if hardware:
-            _Launch(watch, Claims(plan, hardware, most_chains, watch.say), pending).run()
-        sightings = Survey(workspace).look()
-        watch.record(sightings, wait=True)
-    complete = _sum_up(workspace, plan, sightings, len(plan.trials) - len(pending))
+            _Launch(monitor, Scheduler(plan, hardware, most_chains, monitor.say), pending).run()
+        jobs = Scanner(workspace).scan()
+        monitor.record(jobs, wait=True)
+    complete = _sum_up(workspace, plan, jobs, len(plan.trials) - len(pending))
     return 128 + stop.signal if stop.signal else int(not complete)
 
 
@@ -63,16 +63,16 @@ def _check(pending: list[Trial], hardware: Hardware) -> int:
 class _Launch:
     """Gives each trial at most one job. It waits for a trial that another launch has, while that lives."""
 
-    def __init__(self, watch: Watch, claims: Claims, pending: list[Trial]) -> None:
-        self.watch, self.claims = watch, claims
-        self.workspace, self.plan, self.hardware = watch.workspace, claims.plan, claims.hardware
-        self.pending = watch.trials
+    def __init__(self, monitor: Monitor, scheduler: Scheduler, pending: list[Trial]) -> None:
+        self.monitor, self.scheduler = monitor, scheduler
+        self.workspace, self.plan, self.hardware = monitor.workspace, scheduler.plan, scheduler.hardware
+        self.pending = monitor.trials
         self.untried = {trial.id: trial for trial in pending}
         self.retraining = set(self.pending) if self.plan.config.retrain else set()
-        self.survey = Survey(self.workspace)
+        self.scanner = Scanner(self.workspace)
 
     def run(self) -> None:
-        with self.watch.watching():
+        with self.monitor.watching():
             while not stop.signal and (pause := self._round()) is not None:
                 until = time.monotonic() + pause
                 while not stop.signal and time.monotonic() < until:
@@ -85,30 +85,30 @@ class _Launch:
             with self.workspace.writing():
                 (self.workspace.jobs / "logs").mkdir(parents=True, exist_ok=True)
                 with FileLock(self.workspace.jobs / LOCK):
-                    sightings = self.survey.look()
+                    jobs = self.scanner.scan()
                     ended = self.workspace.ended()  # second, or a job that ends now would be in neither
-                    if free := self._free_trials(sightings, ended):
+                    if free := self._free_trials(jobs, ended):
                         folder.mkdir()
                         while_launching.enter_context(FileLock(folder / LOCK))
-                        chains = self.claims.claim(folder, free, sightings, ended)
-                    self._tidy(sightings, ended)
+                        chains = self.scheduler.claim(folder, free, jobs, ended)
+                    self._tidy(jobs, ended)
             if free:
                 from denoiselab.launch.launchers import run_chains
 
                 if array := run_chains(self.plan.config, self.hardware, folder, chains):
-                    self.watch.say(
+                    self.monitor.say(
                         f"Submitted {counted(len(free), 'trial')} to Slurm as job {array}. Ctrl-C stops"
                         f" waiting and leaves it running; `scancel {array}` ends it."
                     )
                 return 0
-        if any(seen.alive and not self.pending.isdisjoint(seen.job.ids) for seen in sightings):
-            return self.watch.pause(sightings)
+        if any(seen.alive and not self.pending.isdisjoint(seen.job.ids) for seen in jobs):
+            return self.monitor.pause(jobs)
         return None
 
-    def _free_trials(self, sightings: list[Sighting], ended: set[str]) -> list[Trial]:
-        alive = {trial: seen for seen in sightings if seen.alive for trial in seen.job.ids}
+    def _free_trials(self, jobs: list[JobStatus], ended: set[str]) -> list[Trial]:
+        alive = {trial: seen for seen in jobs if seen.alive for trial in seen.job.ids}
         if not alive.keys().isdisjoint(self.untried):
-            self.watch.say("Some of these trials belong to another launch that is alive: waiting for them.")
+            self.monitor.say("Some of these trials belong to another launch that is alive: waiting for them.")
         self.retraining -= alive.keys()
         free = []
         for trial in list(self.untried.values()):
@@ -120,10 +120,10 @@ class _Launch:
                 del self.untried[trial.id]  # if its job is cancelled while we wait, that was meant
         return free
 
-    def _tidy(self, sightings: list[Sighting], ended: set[str]) -> None:
+    def _tidy(self, jobs: list[JobStatus], ended: set[str]) -> None:
         """Removes the dead jobs whose trials have ended, or have been trained here with newer code."""
         settled = set(map(_settings_of, self.pending & ended))
-        for job in (seen.job for seen in sightings if not seen.alive and not seen.job.order.retrain):
+        for job in (seen.job for seen in jobs if not seen.alive and not seen.job.spec.retrain):
             if all(trial in ended or _settings_of(trial) in settled for trial in job.ids):
                 job.remove()
         for folder in idle_launches(self.workspace):
@@ -163,13 +163,13 @@ def _describe(plan: Plan, pending: list[Trial], hardware: Hardware | None) -> No
         print(f"It would be refused: {error}")
 
 
-def _sum_up(workspace: Workspace, plan: Plan, sightings: list[Sighting], before: int) -> bool:
+def _sum_up(workspace: Workspace, plan: Plan, jobs: list[JobStatus], before: int) -> bool:
     """Prints what became of the trials. True when all have ended and at least one finished."""
     ids, ended = {trial.id for trial in plan.trials}, workspace.ended()
     if plan.config.retrain:  # an earlier result does not make up for a job that is still there
-        ended -= {trial for seen in sightings if seen.job.order.retrain for trial in seen.job.ids}
+        ended -= {trial for seen in jobs if seen.job.spec.retrain for trial in seen.job.ids}
     records = [workspace.read_trial(trial) for trial in ids & ended]
-    others = statuses(sightings)
+    others = statuses(jobs)
     counts = Counter(record.status for record in records) + Counter(
         others.get(trial, "missing") for trial in ids - ended
     )
@@ -178,14 +178,14 @@ def _sum_up(workspace: Workspace, plan: Plan, sightings: list[Sighting], before:
     else:
         parts = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
         print(f"{counted(len(ids), 'trial')}: {parts}" + f" ({before:,} had ended before)" * bool(before))
-    lines = troubles(sightings, ids - ended)
-    if len(lines) > _MOST_TROUBLES:
-        lines[_MOST_TROUBLES:] = ["`denoiselab status` lists the other failures."]
+    lines = failure_lines(jobs, ids - ended)
+    if len(lines) > _MOST_FAILURES:
+        lines[_MOST_FAILURES:] = ["`denoiselab status` lists the other failures."]
     if ids - ended:
         lines.append("The same command finishes the rest.")
     elif not counts["finished"]:
         lines.append("No trial finished. Try a lower learning rate, or more epochs.")
-    for line in lines + deletions(workspace, ids):
+    for line in lines + deletion_lines(workspace, ids):
         print(line, file=sys.stderr)
     return ids <= ended and counts["finished"] > 0
 

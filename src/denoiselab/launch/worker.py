@@ -22,8 +22,8 @@ from denoiselab import data
 from denoiselab.errors import UserError
 from denoiselab.launch.checkpoints import JobContext
 from denoiselab.launch.jobs import Job, waiting_in
+from denoiselab.launch.liveness import launches_sharing_this_host
 from denoiselab.launch.signals import Stopped, stop
-from denoiselab.launch.survey import launches_sharing_this_host
 from denoiselab.settings.revisions import revision
 from denoiselab.settings.trial import Trial
 from denoiselab.training.assessment import train_cohort
@@ -71,10 +71,10 @@ def _attempt(workspace: Workspace, job: Job, device: str, share_cores: Callable[
 
 
 def _train(workspace: Workspace, job: Job, device: str, share_cores: Callable[[], None]) -> None:
-    trials = [Trial.from_json(member.trial) for member in job.order.members]
+    trials = [Trial.from_json(member.trial) for member in job.spec.members]
     if [trial.id for trial in trials] != job.ids:
         raise UserError("The model's code changed after this trial was queued. Run the command again.")
-    if not job.order.retrain and all(workspace.folder(trial.id).is_dir() for trial in trials):
+    if not job.spec.retrain and all(workspace.folder(trial.id).is_dir() for trial in trials):
         return
     dataset = data.load(trials[0].data)
     if dataset.checksum != trials[0].data_checksum:
@@ -83,9 +83,9 @@ def _train(workspace: Workspace, job: Job, device: str, share_cores: Callable[[]
         print(message)
     with stop.at_once() if trials[0].model.family == "svm" else nullcontext():
         outcomes = train_cohort(trials, dataset, JobContext(device, workspace, job, trials[0], share_cores))
-    provenance = cast(Provenance, job.order.provenance)
+    provenance = cast(Provenance, job.spec.provenance)
     for trial, outcome in zip(trials, outcomes, strict=True):
-        workspace.save_trial(trial, outcome, dataset, provenance, replace=job.order.retrain)
+        workspace.save_trial(trial, outcome, dataset, provenance, replace=job.spec.retrain)
 
 
 def _is_out_of_memory(error: BaseException) -> bool:
@@ -105,9 +105,9 @@ def _load_model_code(chain: Path) -> None:
     """Reads and imports it all at once, so that a file edited later cannot train under the old ids."""
     revision.cache_clear()
     for job in waiting_in(chain):
-        sys.path += [folder for folder in job.order.import_path if folder not in sys.path]
+        sys.path += [folder for folder in job.spec.import_path if folder not in sys.path]
         with suppress(Exception):  # the job meets the same error, and reports it
-            trial = Trial.from_json(job.order.members[0].trial)
+            trial = Trial.from_json(job.spec.members[0].trial)
             if trial.id == job.ids[0]:
                 _ = trial.stages  # which have a revision of their own
                 for name in trial.model.classes():

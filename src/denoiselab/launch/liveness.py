@@ -19,7 +19,7 @@ _ON_THIS_HOST = f"host-{digest(platform.node())[:6]}-"
 
 
 @dataclass(frozen=True)
-class Sighting:
+class JobStatus:
     job: Job
     state: State
     status: Literal["queued", "running", "failed", "interrupted"]
@@ -54,14 +54,14 @@ def is_locked(launch: Path) -> bool:
         return False
 
 
-class Survey:
+class Scanner:
     """Remembers the job files, which never change in place, so that looking again is cheap."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._jobs: dict[Path, Job | None] = {}
 
-    def look(self) -> list[Sighting]:
+    def scan(self) -> list[JobStatus]:
         # In this order: a launch lets go of its lock only once Slurm has its jobs, and a job's folder goes
         # before its worker does.
         found = launches(self.workspace)
@@ -71,7 +71,7 @@ class Survey:
         folders = sorted(path.parent for launch in found for path in launch.glob(f"*/*/{JOB_FILE}"))
         self._jobs = {folder: self._jobs.get(folder) or Job.read(folder) for folder in folders}
         return [
-            _sight(job, folder.parents[1] in locked, queue(folder.parents[1].name, folder.parent.name))
+            _status_of(job, folder.parents[1] in locked, queue(folder.parents[1].name, folder.parent.name))
             for folder, job in self._jobs.items()
             if job
         ]
@@ -85,11 +85,11 @@ def idle_launches(workspace: Workspace) -> list[Path]:
     return [launch for launch in launches(workspace) if not _has_jobs(launch) and not is_locked(launch)]
 
 
-def _sight(job: Job, locked: bool, on_slurm: str | None) -> Sighting:
+def _status_of(job: Job, locked: bool, on_slurm: str | None) -> JobStatus:
     state = job.state()
     if state.status == "failed":
-        return Sighting(job, state, "failed", on_slurm)
+        return JobStatus(job, state, "failed", on_slurm)
     if not locked and not on_slurm:
-        return Sighting(job, state, "interrupted", on_slurm)
+        return JobStatus(job, state, "interrupted", on_slurm)
     running = state.status == "running" and on_slurm in (None, "RUNNING")
-    return Sighting(job, state, "running" if running else "queued", on_slurm)
+    return JobStatus(job, state, "running" if running else "queued", on_slurm)
