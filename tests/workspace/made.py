@@ -5,6 +5,7 @@ import shutil
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import yaml
 
 from denoiselab.data.dataset import Dataset, Split
@@ -81,6 +82,15 @@ def manifest(trials, name="noise", minute=0, **changes):
         "trials": [Planned.of(trial) for trial in trials],
     }
     return Manifest(**fields | changes)
+
+
+def table(path, seed):
+    """A small CSV file of three classes that are easy to learn."""
+    y = np.arange(90) % 3
+    x = np.random.default_rng(seed).normal(size=(90, 6)) + 2 * np.tile(np.eye(3), 2)[y]
+    rows = pd.DataFrame(x.round(2)).add_prefix("x").assign(label=np.array(["ash", "elm", "oak"])[y])
+    path.parent.mkdir(exist_ok=True)
+    rows.to_csv(path, index=False)
 
 
 def snapshot(folder):

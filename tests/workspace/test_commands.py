@@ -1,3 +1,5 @@
+import errno
+import fcntl
 import os
 import signal
 import socket
@@ -101,3 +103,33 @@ def test_ui_links_each_data_set_and_takes_its_server_down_with_it(two_trials):
         assert (ui.communicate(), ui.returncode) == (("", ""), 0)
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", int(address.rpartition(":")[2])))
+
+
+@pytest.mark.parametrize("folder", ["stages", "drafts", "mlflow", "jobs"])
+def test_no_command_writes_or_deletes_in_a_folder_that_only_looks_like_a_workspace(
+    cli, workspace, other, folder
+):
+    (workspace / folder).mkdir(parents=True)
+    (workspace / folder / "chapter1.tex").write_text("mine")
+    os.utime(workspace / folder / "chapter1.tex", (0, 0))
+    made.save(other, made.trial())
+    before = made.snapshot(workspace)
+    for command in (["prune"], ["merge", other.root], ["train", "model=svm-rbf"], ["ui", "--port", "0"]):
+        result = cli(*command)
+        assert (result.code, made.snapshot(workspace)) == (2, before)
+        assert "not a workspace" in result.err
+
+
+def test_a_workspace_can_start_beside_other_programs_files(home):
+    (home.root / "tensorboard").mkdir(parents=True)
+    (home.root / "tensorboard" / "events").write_text("theirs")
+    assert {made.save(home, made.trial())} == home.ended()
+
+
+def test_a_file_system_without_locks_is_named(cli, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    result = cli("train", "model=svm-rbf")
+    assert (result.code, "no file locks" in result.err, "writable" in result.err) == (2, True, False)

@@ -64,7 +64,9 @@ def test_the_first_writer_wins_unless_asked_to_replace(home):
     assert list(home.root.glob("drafts/.draft*")) == []
 
 
-@pytest.mark.parametrize(("code", "cure"), [(errno.ENOSPC, "Free some space"), (errno.EROFS, "writable")])
+@pytest.mark.parametrize(
+    ("code", "cure"), [(errno.ENOSPC, "Free some space"), (errno.EROFS, "writable"), (errno.EIO, "Mend that")]
+)
 def test_a_full_or_read_only_disk_is_named_and_loses_nothing(home, monkeypatch, code, cure):
     made.save(home, made.trial())
     home.save_manifest(made.manifest([made.trial()]))
@@ -116,9 +118,13 @@ def test_a_truncated_stage_is_named_with_the_way_out(home):
 def test_prune_frees_what_it_said_and_keeps_every_figure(home):
     kept, dropped = made.save(home, made.trial(0)), made.save(home, made.trial(1))
     home.save_stage("a", Stage({"W": np.eye(2)}, []))
-    for name in ("abandoned", "live"):
+    names = (".draft-abandoned", ".draft-live", "letter.txt")
+    for name in names:
         (home.root / "drafts" / name).write_text("half")
-    os.utime(home.root / "drafts" / "abandoned", (0, 0))
+    for name in names[::2]:
+        os.utime(home.root / "drafts" / name, (0, 0))
+    (home.root / "stages" / "tour").mkdir()
+    (home.root / "stages" / "tour" / "map.png").write_text("mine")
 
     def size():
         return sum(len(content) for content, _ in made.snapshot(home.root).values())
@@ -130,7 +136,8 @@ def test_prune_frees_what_it_said_and_keeps_every_figure(home):
     assert "weights.safetensors" not in home.files(dropped)
     assert gather(home, tracking=False).correct(dropped).tolist() == made.RIGHT
     assert not home.has_stage("a")
-    assert [(home.root / "drafts" / name).exists() for name in ("abandoned", "live")] == [False, True]
+    assert [(home.root / "drafts" / name).exists() for name in names] == [False, True, True]
+    assert (home.root / "stages" / "tour" / "map.png").exists()
 
 
 @pytest.mark.parametrize("file", ["workspace.json", "trials/*/trial.json", "manifests/*.json"])

@@ -12,7 +12,8 @@ import numpy as np
 from denoiselab.data import read_features
 from denoiselab.data.rows import NUMBER
 from denoiselab.errors import UserError
-from denoiselab.estimators.trials import SavedTrial, TrialWarning, open_trial, summary
+from denoiselab.estimators.best import summary
+from denoiselab.estimators.trials import SavedTrial, TrialWarning, open_trial
 from denoiselab.settings.compose import Composer
 from denoiselab.settings.data import Layout
 from denoiselab.workspace import Workspace

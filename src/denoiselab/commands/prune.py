@@ -7,6 +7,7 @@ from filelock import FileLock
 from rich.filesize import decimal
 
 from denoiselab.errors import UserError
+from denoiselab.estimators.best import possible_best
 from denoiselab.launch.liveness import LOCK, Scanner
 from denoiselab.launch.status import unended
 from denoiselab.launch.wording import counted
@@ -17,6 +18,11 @@ from denoiselab.workspace import Workspace, atomic
 
 def run(args: Namespace) -> int:
     workspace = Workspace.open()
+    if workspace.root.exists() and not workspace.exists():
+        raise UserError(
+            f"Nothing was pruned: {workspace.root} is not a workspace, as it has no workspace.json."
+            " Set DENOISELAB_HOME to one."
+        )
     with ExitStack() as while_pruning:
         if workspace.jobs.is_dir() and not args.dry_run:
             with atomic.writing_to(workspace.root):  # launches wait for this lock before they claim a trial
@@ -29,7 +35,7 @@ def run(args: Namespace) -> int:
                 " need the stages. Wait for them or stop them; `denoiselab status` counts them."
             )
         results = gather(workspace, unended=unended(workspace))
-        keep = trials_to_keep(results)
+        keep = trials_to_keep(results) | possible_best(workspace)
         checkpoints = [path for seen in sightings for path in seen.job.folder.glob("*.ckpt*")]
         freed = workspace.prune(keep, args.dry_run, [] if live else checkpoints)
     if not freed:
@@ -38,7 +44,7 @@ def run(args: Namespace) -> int:
     kept = counted(len(keep & results.records.keys()), "trial")
     print(
         f"{'Would free' if args.dry_run else 'Freed'} {decimal(freed)}. Every result stays, and so do the"
-        f" weights of {kept} that tables select or may yet select."
+        f" weights of {kept} that tables or `best` select or may yet select."
     )
     if checkpoints and not live:
         print("That includes the checkpoints of interrupted and failed trials, which then start again.")

@@ -10,9 +10,19 @@ from pathlib import Path
 
 from denoiselab.errors import UserError
 
+DRAFT = ".draft-"  # starts the name of whatever is still being written
+
 
 class WriteError(UserError):
-    """The disk is full or the folder is read-only."""
+    """The disk is full, the folder is read-only, or its file system has no locks."""
+
+
+_NO_LOCKS = "Its file system gives no file locks: mount it with locks, or put DENOISELAB_HOME on another."
+_CURES = {
+    **dict.fromkeys([errno.ENOSPC, errno.EDQUOT], "Free some space."),
+    **dict.fromkeys([errno.EACCES, errno.EPERM, errno.EROFS], "Make it writable."),
+    **dict.fromkeys([errno.ENOLCK, errno.ENOSYS], _NO_LOCKS),
+}
 
 
 @contextmanager
@@ -20,9 +30,9 @@ def writing_to(place: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cure = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Make it writable"
+        cure = _CURES.get(error.errno or 0, "Mend that.")
         raise WriteError(
-            f"Cannot write to {place}: {error.strerror or error}. {cure} and run the command again;"
+            f"Cannot write to {place}: {error.strerror or error}. {cure} Then run the command again;"
             " what was saved before is intact."
         ) from error
 
@@ -30,7 +40,7 @@ def writing_to(place: Path) -> Iterator[None]:
 @contextmanager
 def draft(folder: Path) -> Iterator[Path]:
     """An unused name in this folder. Whatever still has that name afterwards is removed."""
-    path = folder / f".draft-{uuid.uuid4().hex}"
+    path = folder / f"{DRAFT}{uuid.uuid4().hex}"
     try:
         yield path
     finally:

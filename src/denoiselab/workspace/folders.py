@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from denoiselab.data import Dataset
 
 _MARKER = "workspace.json"
+_FOLDERS = ("trials", "stages", "manifests", "drafts", "jobs", "mlflow")
 _ABANDONED_AFTER = 3600  # seconds; a younger draft may belong to a live worker
 
 
@@ -75,16 +76,30 @@ class Workspace:
     def writing(self) -> Iterator[Path]:
         """Yields the folder for drafts. A full or read-only disk inside this block becomes a clear error."""
         with atomic.writing_to(self.root):
-            for name in ("drafts", "trials", "stages", "manifests"):
-                (self.root / name).mkdir(parents=True, exist_ok=True)
             if not self.exists():
-                from filelock import FileLock
-
-                with FileLock(self.root / "drafts" / "lock"):
-                    if not self.exists():
-                        marker = _Marker(id=uuid.uuid4().hex).model_dump_json().encode()
-                        atomic.write_file(self.root / _MARKER, marker, self.root / "drafts")
+                self._create()
+            for name in ("drafts", "trials", "stages", "manifests"):
+                (self.root / name).mkdir(exist_ok=True)
             yield self.root / "drafts"
+
+    def _create(self) -> None:
+        """The folder may hold the user's files, but none under a name that a workspace writes or deletes."""
+        from filelock import FileLock
+
+        ours = ("lock", atomic.DRAFT)  # of a process that is creating this workspace, or died at it
+        taken = [folder for folder in _FOLDERS if any(not n.startswith(ours) for n in self._names(folder))]
+        # Trial folders show a workspace that has lost its marker. Another process may have been first, too.
+        if taken and not self.ended() and not self.exists():
+            raise UserError(
+                f"{self.root} is not a workspace, and its {taken[0]}/ is not denoiselab's."
+                " Set DENOISELAB_HOME to another folder."
+            )
+        drafts = self.root / "drafts"
+        drafts.mkdir(parents=True, exist_ok=True)
+        with FileLock(drafts / "lock"):
+            if not self.exists():
+                marker = _Marker(id=uuid.uuid4().hex).model_dump_json().encode()
+                atomic.write_file(self.root / _MARKER, marker, drafts)
 
     # Trials
 
@@ -130,6 +145,12 @@ class Workspace:
         except ValueError:
             raise UserError(f"{path} is damaged. Restore it from a copy, or remove it.") from None
 
+    def has_weights(self, trial: str) -> bool:
+        return (self.folder(trial) / contents.WEIGHTS).is_file()
+
+    def was_trained_here(self, trial: str) -> bool:
+        return (self.folder(trial) / contents.RECIPE).is_file() and not self.recipe(trial).merged
+
     def weights(self, trial: str) -> dict[str, np.ndarray]:
         return safetensors.numpy.load(self._read(trial, contents.WEIGHTS, _NO_WEIGHTS))
 
@@ -172,17 +193,20 @@ class Workspace:
 
     # Stages
 
-    def has_stage(self, name: str) -> bool:
-        return (self.root / "stages" / name).is_dir()
+    def stage_folder(self, name: str) -> Path:
+        return self.root / "stages" / name
 
-    def save_stage(self, name: str, stage: Stage) -> None:
+    def has_stage(self, name: str) -> bool:
+        return self.stage_folder(name).is_dir()
+
+    def save_stage(self, name: str, stage: Stage, replace: bool = False) -> None:
         weights, curves = contents.arrays_bytes(stage.weights), contents.curves_bytes(stage.curves)
         files = {contents.WEIGHTS: weights, contents.CURVES: curves}
         with self.writing() as drafts:
-            atomic.write_folder(self.root / "stages" / name, files, drafts)
+            atomic.write_folder(self.stage_folder(name), files, drafts, replace)
 
     def load_stage(self, name: str) -> Stage:
-        folder = self.root / "stages" / name
+        folder = self.stage_folder(name)
         try:
             weights = safetensors.numpy.load((folder / contents.WEIGHTS).read_bytes())
             return Stage(weights, contents.parse_curves((folder / contents.CURVES).read_bytes()))
@@ -233,9 +257,9 @@ class Workspace:
 
     def prune(self, keep_weights: set[str], dry_run: bool = False, also: Sequence[Path] = ()) -> int:
         """Drops stages, abandoned drafts, all other trials' weights and `also`. Returns the bytes freed."""
-        drafts = [self.root / "drafts" / name for name in self._names("drafts") if name != "lock"]
+        drafts = self.root.glob(f"drafts/{atomic.DRAFT}*")
         doomed = [path for path in drafts if path.exists() and _age(path) > _ABANDONED_AFTER]
-        doomed += [self.root / "stages" / name for name in self._names("stages")]
+        doomed += filter(_is_stage, self.root.glob("stages/*"))
         doomed += [self.folder(trial) / contents.WEIGHTS for trial in self.ended() - keep_weights]
         doomed = [path for path in [*doomed, *also] if path.exists()]
         freed = sum(
@@ -266,6 +290,12 @@ def _request(manifest: Manifest) -> str:
     fields = {"name", "launch", "scale", "changes", "tables", "figures"}
     trials = sorted(trial.id for trial in manifest.trials)
     return digest([shareable(manifest.model_dump(mode="json", include=fields)), trials])[:16]
+
+
+def _is_stage(path: Path) -> bool:
+    """False for anything that the user put among the stages, or into one."""
+    names = {file.name for file in path.glob("*")}
+    return bool(names) and names <= {contents.WEIGHTS, contents.CURVES} and not path.is_symlink()
 
 
 def _age(path: Path) -> float:

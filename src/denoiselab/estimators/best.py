@@ -1,0 +1,161 @@
+"""Which trial `best` means. Only validation errors count, and only those on one data set compete."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
+
+from denoiselab.errors import UserError
+from denoiselab.report.names import network, printable
+from denoiselab.report.selection import Validated, ranked
+from denoiselab.settings.fingerprint import digest
+from denoiselab.settings.model import parse_model
+from denoiselab.settings.revisions import is_built_in, revision
+from denoiselab.workspace import Record, Workspace
+
+MOST_LISTED = 8
+
+
+def best_trial(workspace: Workspace, codes: bool = False) -> tuple[Record, list[str]]:
+    """The trial, and notes on what was passed over. With `codes`, only stacks and probes compete."""
+    rankings = _rankings(workspace, codes)
+    candidates = {data: ranking for data, ranking in rankings.items() if _first_usable(workspace, ranking)}
+    if not candidates:
+        kind = "stack or probe" if codes else "trial"
+        raise UserError(
+            f"{workspace.root} has no finished {kind} with weights. Train one, with retrain=true if it was"
+            " pruned or came from a bundle, or set DENOISELAB_HOME."
+        )
+    ranking = rankings[_data_set(workspace, candidates)]
+    usable = (record for record in ranking if _is_usable(workspace, record))
+    winner = next(usable)
+    # Weights are applied with today's code, so an error that other code measured promises less.
+    winner = next((r for r in chain([winner], usable) if _is_current(workspace, r)), winner)
+    notes = []
+    if len(rankings) > 1:
+        notes.append(
+            f"The workspace has trials on {len(rankings)} data sets or versions of one. `best` is among"
+            f" those on {_data_name(workspace, winner)}."
+        )
+    if winner is not ranking[0]:
+        reason = "was trained by other code" if _is_usable(workspace, ranking[0]) else "has no usable weights"
+        notes.append(f"Trial {ranking[0].trial} ranks first but {reason}, so `best` passes over it.")
+    return winner, notes
+
+
+def possible_best(workspace: Workspace) -> set[str]:
+    """Every trial that `best` may mean: the best with weights of each data set and revision."""
+    found = set()
+    for codes in (False, True):
+        for ranking in _rankings(workspace, codes).values():
+            for code in {record.code for record in ranking}:
+                if winner := _first_usable(workspace, (r for r in ranking if r.code == code)):
+                    found.add(winner.trial)
+    return found
+
+
+def has_codes(record: Record) -> bool:
+    return record.settings.get("model.family") in ("stack", "probe")
+
+
+def summary(record: Record) -> str:
+    error = record.measures["valid_error"]
+    return printable(
+        f"{record.trial}: {network(record.model, record.settings)} on {record.data},"
+        f" validation error {error:.2f}%, trained {record.ended[:16].replace('T', ' ')} UTC"
+    )
+
+
+def _rankings(workspace: Workspace, codes: bool) -> dict[str, list[Record]]:
+    """For each data set's checksum, its finished trials: the best setting first, from its best seed on."""
+    records = {trial: workspace.read_trial(trial) for trial in workspace.ended() - workspace.deleted()}
+    checksums = _checksums(workspace, records)
+    settings: dict[str, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
+    for trial, record in records.items():
+        if not codes or has_codes(record):
+            setting = digest([record.settings | {"seed": 0}, record.code])
+            settings[checksums[trial]][setting].append(record)
+    rankings = {}
+    for data, competitors in settings.items():
+        groups = list(competitors.values())
+        order = ranked([list(map(_validated, seeds)) for seeds in groups])
+        # The finished seeds of a setting that failed on another seed are the last resort.
+        failed = [record for index in set(range(len(groups))) - set(order) for record in groups[index]]
+        rankings[data] = [
+            seeds[index]
+            for seeds in [*(groups[index] for index in order), failed]
+            for index in ranked([[_validated(record)] for record in seeds])
+        ]
+    return rankings
+
+
+def _data_set(workspace: Workspace, rankings: Mapping[str, list[Record]]) -> str:
+    """Data that was trained on here before merged data, and of one file's versions the last launched."""
+    examples = _first_of_each(rankings, lambda record: workspace.was_trained_here(record.trial))
+    winners = _first_of_each(rankings, lambda record: _is_usable(workspace, record))
+    examples = examples or winners
+    if len({_origin(workspace, record, data) for data, record in examples.items()}) > 1:
+        newest = sorted(winners.values(), key=lambda record: record.ended, reverse=True)[:MOST_LISTED]
+        raise UserError(
+            f"`best` is ambiguous: the workspace has trials on {len(winners)} data sets or versions of one."
+            " Give the id of the best on yours:"
+            + "".join(f"\n  {summary(record)}; {_data_name(workspace, record)}" for record in newest)
+        )
+    manifests = enumerate(workspace.manifests())
+    launched = {trial.id: order for order, manifest in manifests for trial in manifest.trials}
+    return max(examples, key=lambda data: max((launched.get(r.trial, -1), r.ended) for r in rankings[data]))
+
+
+def _first_of_each(rankings: Mapping[str, list[Record]], fits: Callable[[Record], bool]) -> dict[str, Record]:
+    firsts = {data: next(filter(fits, ranking), None) for data, ranking in rankings.items()}
+    return {data: record for data, record in firsts.items() if record}
+
+
+def _origin(workspace: Workspace, record: Record, checksum: str) -> str:
+    """Where the data is read from and how it is split. It stays the same when a file is edited."""
+    settings = workspace.recipe(record.trial).trial["data"]
+    return digest(settings if record.data_checksum == checksum else settings | {"train_rows": None})
+
+
+def _data_name(workspace: Workspace, record: Record) -> str:
+    name = workspace.recipe(record.trial).trial["data"].get("path") or record.data
+    return printable(f"{name} (checksum {record.data_checksum[:8]})")
+
+
+def _first_usable(workspace: Workspace, records: Iterable[Record]) -> Record | None:
+    return next((record for record in records if _is_usable(workspace, record)), None)
+
+
+def _is_usable(workspace: Workspace, record: Record) -> bool:
+    """A class that another workspace's trial names is never imported."""
+    if not workspace.has_weights(record.trial):
+        return False
+    return not workspace.recipe(record.trial).merged or all(map(is_built_in, _classes(workspace, record)))
+
+
+def _is_current(workspace: Workspace, record: Record) -> bool:
+    return revision(*_classes(workspace, record)).startswith(record.code)
+
+
+def _classes(workspace: Workspace, record: Record) -> Iterable[str]:
+    return parse_model(workspace.recipe(record.trial).trial["model"]).classes()
+
+
+def _validated(record: Record) -> Validated:
+    return Validated(record.trial, record.status, *map(record.measures.get, ("valid_error", "valid_loss")))
+
+
+def _checksums(workspace: Workspace, records: Mapping[str, Record]) -> dict[str, str]:
+    """By trial. One that its launch gave fewer training rows still has the others' validation rows."""
+    checksums = {trial: record.data_checksum for trial, record in records.items()}
+    for manifest in workspace.manifests():
+        here = [records[planned.id] for planned in manifest.trials if planned.id in records]
+        whole = {_split(r): r.data_checksum for r in here if "data.train_rows" not in r.settings}
+        for record in here:
+            if "data.train_rows" in record.settings:
+                checksums[record.trial] = whole.get(_split(record), checksums[record.trial])
+    return checksums
+
+
+def _split(record: Record) -> str:
+    data = {key: value for key, value in record.settings.items() if key.startswith("data.")}
+    return digest([record.data, data | {"data.train_rows": None}])
