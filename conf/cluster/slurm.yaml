@@ -12,6 +12,7 @@ cluster:
   gpu_memory_gb: 16        # of the smallest GPU that a job may be given
   minutes: 240             # the time limit, at which a job saves and is requeued
   jobs_at_once: 16
+  workers: null            # jobs in the array; null: as many as the trials keep busy, up to jobs_at_once
   checkpoint_seconds: 120  # the most training that a killed job loses, beyond its current epoch
 
 hydra:

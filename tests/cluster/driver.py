@@ -151,7 +151,7 @@ class _Worker(multiprocessing.get_context("fork").Process):
 
     @contextmanager
     def started(self, command):
-        self._outbox.send(command[-2:])
+        self._outbox.send(command[-3:])
         yield self
 
     @property
@@ -176,14 +176,14 @@ def signal_worker_at(*trap):
 def edit_model_after_queueing():
     from denoiselab.launch import launchers
 
-    run_chains = launchers.run_chains
+    run_here = launchers.run_here
 
     def edit_first(*arguments):
         with open("moody.py", "a") as source:
             source.write("\nCHANGED = 1\n")
-        return run_chains(*arguments)
+        return run_here(*arguments)
 
-    launchers.run_chains = edit_first
+    launchers.run_here = edit_first
 
 
 def use_terminal(name):

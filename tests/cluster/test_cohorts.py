@@ -1,4 +1,4 @@
-"""How trials are packed into cohorts, and cohorts into chains."""
+"""How trials are packed into cohorts, and cohorts into queues."""
 
 from collections import Counter
 
@@ -6,7 +6,7 @@ import pytest
 from builders import trial
 
 from denoiselab.sweep import estimate
-from denoiselab.sweep.cohorts import form_chains, form_cohorts
+from denoiselab.sweep.cohorts import form_cohorts, form_queues
 from denoiselab.sweep.hardware import GB, Hardware
 
 
@@ -24,16 +24,16 @@ def sda():
 
 
 @pytest.mark.parametrize("workers", [1, 2, 3, 7, 50])
-def test_every_trial_is_in_one_cohort_of_one_shape_and_in_one_chain(sda, workers):
+def test_every_trial_is_in_one_cohort_of_one_shape_and_in_one_queue(sda, workers):
     trials = [
         changed(sda, seed, width=width, lr=lr) for width in (8, 90) for seed in range(5) for lr in (1.0, 2.0)
     ]
     cohorts = form_cohorts(trials, hardware(workers))
     assert Counter(one.id for cohort in cohorts for one in cohort) == Counter(one.id for one in trials)
     assert all(len({one.model.width for one in cohort}) == 1 for cohort in cohorts)
-    chains = form_chains(cohorts, hardware(workers), most=4)
-    assert sorted(sum(chains, [])) == list(range(len(cohorts)))  # noqa: RUF017
-    assert min(workers, 4) <= len(chains) <= 4
+    queues = form_queues(cohorts, min(workers, 4))
+    assert sorted(sum(queues, [])) == list(range(len(cohorts)))  # noqa: RUF017
+    assert len(queues) == min(workers, 4)
 
 
 @pytest.mark.parametrize(("workers", "sizes"), [(1, [6]), (2, [3, 3]), (3, [2, 2, 2]), (9, [1] * 6)])
@@ -58,10 +58,10 @@ def test_trials_that_differ_only_after_pretraining_share_a_cohort(sda):
 
 def test_cohorts_that_share_stages_follow_each_other_on_one_worker(sda):
     cohorts = [[changed(sda, seed, depth=depth)] for depth in (1, 2, 3) for seed in (0, 1)]
-    assert sorted(form_chains(cohorts, hardware(workers=2), most=100)) == [[0, 2, 4], [1, 3, 5]]
+    assert sorted(form_queues(cohorts, 2)) == [[0, 2, 4], [1, 3, 5]]
 
 
 def test_cohorts_that_share_stages_part_to_fill_workers_unless_they_have_started(sda):
     cohorts = [[changed(sda, lr=lr)] for lr in (0.1, 0.2)]
-    assert sorted(form_chains(cohorts, hardware(workers=2), most=100)) == [[0], [1]]
-    assert form_chains(cohorts, hardware(workers=2), most=100, resumed={0}) == [[0, 1]]
+    assert sorted(form_queues(cohorts, 2)) == [[0], [1]]
+    assert form_queues(cohorts, 2, resumed={0}) == [[0, 1]]

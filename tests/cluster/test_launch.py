@@ -38,13 +38,14 @@ def trained(folder):
     return sorted(" ".join(re.findall(r"threads: trials (.*)", logs(folder))).split())
 
 
-def test_a_single_trial_prints_its_id_and_errors_and_nothing_else(tmp_path):
+def test_a_single_trial_prints_its_device_id_and_errors_and_nothing_else(tmp_path):
     output = Command(tmp_path, *ONE).succeeds().output
     ((trial, (record, _, _)),) = results(tmp_path).items()
     train, valid, test = (record["measures"][f"{split}_error"] for split in ("train", "valid", "test"))
     assert [line for line in output.splitlines() if "trial done" not in line] == [
+        "Training 1 trial on cpu, with 1 worker of 1 thread.",
         f"Trial {trial} finished. Errors: training {train:.2f} %,"
-        f" validation {valid:.2f} %, test {test:.2f} %."
+        f" validation {valid:.2f} %, test {test:.2f} %.",
     ]
 
 

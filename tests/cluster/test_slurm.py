@@ -38,7 +38,7 @@ NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=8192
 PartitionName=low Nodes=ALL PriorityTier=1 Default=YES State=DOWN
 PartitionName=high Nodes=ALL PriorityTier=2
 """
-SLURM = ["cluster=slurm", "cluster.gpus=0", "cluster.cpus=1", "cluster.memory_gb=2", "cluster.jobs_at_once=3"]
+SLURM = ["cluster=slurm", "cluster.gpus=0", "cluster.cpus=1", "cluster.memory_gb=2", "cluster.workers=3"]
 
 
 class Slurm:

@@ -3,8 +3,10 @@
 import argparse
 import shlex
 import sys
+import time
 
 from denoiselab.errors import UserError
+from denoiselab.launch.console import output_may_close
 from denoiselab.settings.compose import Composer
 from denoiselab.settings.shipped import CONF
 from denoiselab.sweep.files import read_sweeps
@@ -14,13 +16,14 @@ from denoiselab.sweep.plan import Overrides, Plan, plan_grid, plan_sweep
 def run(args: argparse.Namespace) -> int:
     if args.command == "train" and args.ask_hydra:
         return _ask_hydra(args.argv[1:])
-    plan = make_plan(args)
+    started, plan = time.time(), make_plan(args)
 
     from denoiselab.launch.launch import launch
 
-    status = launch(plan, args.dry_run)
-    if args.multirun and not args.dry_run and status < 128:
-        _report(plan)
+    with output_may_close():
+        status = launch(plan, args.dry_run, started)
+        if args.multirun and not args.dry_run and status < 128:
+            _report(plan)
     return status
 
 

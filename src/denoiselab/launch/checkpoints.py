@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,25 +17,24 @@ from denoiselab.launch.wording import counted
 from denoiselab.settings.trial import Trial
 from denoiselab.training.context import Context, Phase
 from denoiselab.training.outcome import Point, Stage
-from denoiselab.workspace import Workspace, atomic
+from denoiselab.workspace import atomic
 
-_BEAT_SECONDS = 1.0
-_BEAT_SHARE = 0.01  # of the time, at most, goes into telling others how far we are
+_REPORT_SECONDS = 1.0
+_REPORT_SHARE = 0.01  # of the time, at most, goes into writing the live curves
 
 
 class JobContext(Context):
-    def __init__(
-        self, device: str, workspace: Workspace, job: Job, trial: Trial, on_beat: Callable[[], None]
-    ) -> None:
+    def __init__(self, device: str, job: Job, trial: Trial, on_progress: Callable[[], None]) -> None:
         super().__init__(device)
-        self.workspace, self.job, self._on_beat = workspace, job, on_beat
+        self.workspace, self.job, self._on_progress = job.workspace, job, on_progress
         self._epochs = _epochs_by_phase(trial)
         self._earlier_curves: dict[str, list[Point]] = {}
-        self._saved_at = time.monotonic()
-        self._next_beat = self._saved_at + _BEAT_SECONDS
+        self._saved_at = self._epoch_began = time.monotonic()
+        self._next_report = self._saved_at + _REPORT_SECONDS
+        self._epoch_seconds: deque[float] = deque(maxlen=10)  # the latest: only some of them validate
 
     def stages_to_train(self, phase: str, stages: list[str]) -> list[str]:
-        missing = [stage for stage in stages if not self.workspace.has_stage(stage)]
+        missing = self.job.missing(stages)
         noted = self.job.folder / f"{phase}.members"
         before = noted.read_text().split() if noted.exists() else []
         if missing and set(missing) <= set(before) <= set(stages):
@@ -47,42 +46,52 @@ class JobContext(Context):
         return missing
 
     def save_stage(self, name: str, stage: Stage) -> None:
-        self.workspace.save_stage(name, stage)
+        if self.job.missing([name]):
+            self.workspace.save_stage(name, stage, replace=self.job.spec.retrain)
 
     def load_stage(self, name: str) -> Stage:
         return self.workspace.load_stage(name)
 
     def fit(self, phase: Phase) -> None:
-        if stop.signal:
+        if stop.signal or self.job.spec.time_left() < 0:
             raise Stopped
         checkpoint = self.job.checkpoint(phase.name)
         resumes = checkpoint.exists()
-        print(f"{phase.name}: {counted(len(phase.trials), 'member')}{', from its checkpoint' * resumes}")
+        origin = ", from its checkpoint" if resumes else ""
+        print(f"{phase.name}: {counted(len(phase.trials), 'member')}{origin}")
         trainer = self.trainer(phase, callbacks=[_AtEpochEnds(self, phase)], default_root_dir=self.job.folder)
         trainer.strategy.checkpoint_io = _AtomicCheckpoints()
+        self._epoch_began = time.monotonic()
+        self._epoch_seconds.clear()
         trainer.fit(phase.module, datamodule=phase.data, ckpt_path=checkpoint if resumes else None)
         self._earlier_curves = self._curves(phase)
 
     def end_epoch(self, trainer: pl.Trainer, phase: Phase) -> None:
-        stopping = bool(stop.signal)
-        if stopping or time.monotonic() - self._saved_at >= self.job.spec.checkpoint_seconds:
+        now, spec, finished = time.monotonic(), self.job.spec, phase.module.finished
+        self._epoch_seconds.append(now - self._epoch_began)
+        self._epoch_began = now
+        epochs_left = spec.time_left() / max(self._epoch_seconds)  # in the budget
+        stopping = bool(stop.signal) or (epochs_left < 1 and not finished)
+        # The worker is killed if the next epoch, or the scoring after the last one, overruns the budget.
+        at_risk = epochs_left < 3 or (finished and spec.deadline is not None)
+        if stopping or at_risk or now - self._saved_at >= spec.checkpoint_seconds:
             with self.workspace.writing():
                 trainer.save_checkpoint(self.job.checkpoint(phase.name), weights_only=False)
             self._saved_at = time.monotonic()
-        if stopping or time.monotonic() >= self._next_beat:
-            self._beat(phase, trainer.current_epoch + 1)
+        if stopping or now >= self._next_report:
+            self._report_progress(phase, trainer.current_epoch + 1)
         if stopping:
             print(f"{phase.name}: saved after epoch {trainer.current_epoch + 1}")
             raise Stopped
+        self._on_progress()
 
-    def _beat(self, phase: Phase, epoch: int) -> None:
+    def _report_progress(self, phase: Phase, epoch: int) -> None:
         start = time.monotonic()
         before = list(self._epochs.values())[: list(self._epochs).index(phase.name)]
         with self.workspace.writing():
             self.job.save_curves(self._curves(phase))
             self.job.update(progress=(sum(before) + epoch) / sum(self._epochs.values()))
-        self._on_beat()
-        self._next_beat = start + max(_BEAT_SECONDS, (time.monotonic() - start) / _BEAT_SHARE)
+        self._next_report = start + max(_REPORT_SECONDS, (time.monotonic() - start) / _REPORT_SHARE)
 
     def _curves(self, phase: Phase) -> dict[str, list[Point]]:
         curves = defaultdict(list, self._earlier_curves)

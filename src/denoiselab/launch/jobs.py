@@ -1,12 +1,13 @@
-"""A job is a cohort's folder, jobs/LAUNCH/CHAIN/JOB/. It is there until the cohort's trials are saved.
+"""A job is a cohort's folder, jobs/LAUNCH/QUEUE/JOB/. It is there until the cohort's trials are saved.
 
 The path says who owns a job, so taking over a dead one is a rename. docs/clusters.md lists its files.
 """
 
 import json
+import math
 import shutil
+import time
 import zipfile
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ from pydantic import BaseModel
 from denoiselab.settings.fingerprint import digest
 from denoiselab.settings.manifest import Planned
 from denoiselab.training.outcome import Point
-from denoiselab.workspace import atomic
+from denoiselab.workspace import Workspace, atomic
 from denoiselab.workspace.record import parse
 
 JOB_FILE = "job.json"
@@ -28,26 +29,41 @@ class Member(BaseModel):
     trial: dict[str, Any]  # Trial.to_json(): resolved, so that editing YAML never changes a queued job
 
 
-class JobSpec(BaseModel):
+class Options(BaseModel):
+    """What all jobs of a launch have in common. Times are in seconds since 1970."""
+
+    tracking: bool
+    retrain: bool
+    retrain_since: float = 0  # older stages are trained again
+    deadline: float | None = None
+    small_disk: bool = False
+
+    def time_left(self) -> float:
+        return math.inf if self.deadline is None else self.deadline - time.time()
+
+
+class JobSpec(Options):
     """job.json: all that a worker needs."""
 
     format: Literal[1] = 1
     members: list[Member]
-    work: float  # FLOPs for each member, which weigh it in the progress bar
+    stages: list[str] = []  # of all members
+    has_checkpoints: bool = True  # SVMs have none
+    seconds: float = 0  # estimated, for each member
+    workers: int = 0  # of its launch
     sized_for: str  # a digest of the hardware
     checkpoint_seconds: float
-    retrain: bool
-    tracking: bool
     provenance: dict[str, str]
     import_path: list[str]  # the launcher's, which leads to a user's own classes
 
 
 class State(BaseModel):
-    """state.json: the worker's last word. Whether that worker still lives, only a survey can tell."""
+    """state.json, as the worker last wrote it. liveness.py tells whether that worker is still alive."""
 
     status: Literal["queued", "running", "failed"] = "queued"
     message: str = ""
     started: float | None = None
+    process: int = 0  # the worker's id
     progress: float = 0
 
 
@@ -75,6 +91,21 @@ class Job:
     @property
     def ids(self) -> list[str]:
         return [member.planned.id for member in self.spec.members]
+
+    @property
+    def workspace(self) -> Workspace:
+        return Workspace(self.folder.parents[3])
+
+    def seconds_left(self) -> float:
+        return self.spec.seconds * len(self.ids) * (1 - self.state().progress)
+
+    def missing(self, stages: list[str]) -> list[str]:
+        """Those that are not saved, or that `retrain=true` has yet to train again."""
+        return [
+            stage
+            for stage in stages
+            if _saved_at(self.workspace.stage_folder(stage)) < self.spec.retrain_since
+        ]
 
     @property
     def log(self) -> Path:
@@ -119,7 +150,7 @@ class Job:
         return messages
 
     def split(self) -> None:
-        """Two halves take this job's place in its chain."""
+        """Two halves take this job's place in its queue."""
         members, middle = self.spec.members, len(self.spec.members) // 2
         for name, half in (("a", members[:middle]), ("b", members[middle:])):
             spec = self.spec.model_copy(update={"members": half})
@@ -127,8 +158,8 @@ class Job:
         self.remove()
 
 
-def waiting_in(chain: Path) -> Iterator[Job]:
-    """The chain's jobs that have not failed, in order."""
-    for folder in sorted(chain.glob("*")):
-        if (job := Job.read(folder)) and job.state().status != "failed":
-            yield job
+def _saved_at(folder: Path) -> float:
+    try:
+        return folder.stat().st_mtime
+    except FileNotFoundError:
+        return -math.inf

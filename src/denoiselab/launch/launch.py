@@ -1,87 +1,124 @@
 """Runs a plan: trains the trials that have not ended, waits for those that others train, and sums up."""
 
 import shutil
-import sys
 import time
-from collections import Counter
 from contextlib import ExitStack
+from datetime import datetime
 
 from filelock import FileLock
 
 from denoiselab import data
-from denoiselab.errors import UserError
-from denoiselab.launch import slurm
+from denoiselab.launch import slurm, small_disk, summary
+from denoiselab.launch.budget import GRACE_SECONDS, parse_budget
+from denoiselab.launch.jobs import Options
 from denoiselab.launch.liveness import LOCK, JobStatus, Scanner, idle_launches, new_launch
 from denoiselab.launch.monitor import Monitor
 from denoiselab.launch.scheduler import Scheduler
 from denoiselab.launch.signals import stop
-from denoiselab.launch.status import deletion_lines, failure_lines, statuses
-from denoiselab.launch.wording import counted, duration
+from denoiselab.launch.wording import counted
 from denoiselab.settings.trial import Trial
 from denoiselab.sweep import estimate
-from denoiselab.sweep.cohorts import form_cohorts, refuse_too_big
+from denoiselab.sweep.cohorts import refuse_too_big
 from denoiselab.sweep.hardware import Hardware, find_hardware
 from denoiselab.sweep.plan import Plan
-from denoiselab.workspace import Record, Workspace
-
-_MOST_FAILURES = 5
+from denoiselab.workspace import Workspace
 
 
-def launch(plan: Plan, dry_run: bool) -> int:
-    """Returns the exit status: 0 when every trial has ended and at least one finished."""
-    workspace = Workspace.open()
-    ended = workspace.ended()
-    pending = [trial for trial in plan.trials if plan.config.retrain or trial.id not in ended]
-    hardware = find_hardware(plan.config) if pending else None
+def launch(plan: Plan, dry_run: bool, started: float | None = None) -> int:
+    """Returns the exit status. A budget counts from `started`, in seconds since 1970, or from now."""
+    workspace, config = Workspace.open(), plan.config
+    options = Options(retrain=config.retrain, tracking=config.tracking != "none")
+    if budget := parse_budget(config.get("budget")):
+        options.deadline = (started or time.time()) + budget
+    jobs, ended = Scanner(workspace).scan(), workspace.ended()
+    if config.retrain:
+        options.retrain_since, pending = _to_retrain(workspace, plan, jobs, ended)
+    else:
+        pending = [trial for trial in plan.trials if trial.id not in ended]
+    hardware = find_hardware(config, pending, _workers_before(pending, jobs)) if pending else None
+    options.small_disk = bool(pending) and estimate.disk(pending) > small_disk.usable_bytes(workspace)
     if dry_run:
-        _describe(plan, pending, hardware)
-        _say_why_again(pending, ended)
+        summary.print_estimate(workspace, plan, pending, hardware, options)
+        summary.print_why_again(pending, ended)
         return 0
-    most_chains = _check(pending, hardware) if hardware else 0
-    _say_why_again(pending, ended)
+    monitor = Monitor(workspace, {trial.id for trial in pending}, options.tracking)
+    if hardware:
+        scheduler = Scheduler(plan.trials, hardware, options, _check(pending, hardware), monitor.say)
+        summary.print_start(workspace, pending, hardware, options)
+        summary.print_why_again(pending, ended)
     for manifest in plan.manifests:
         workspace.save_manifest(manifest)
-    monitor = Monitor(workspace, {trial.id for trial in pending}, tracking=plan.config.tracking != "none")
     with stop.listening():
         if hardware:
-            _Launch(monitor, Scheduler(plan, hardware, most_chains, monitor.say), pending).run()
+            _Launch(plan, pending, scheduler, monitor).run()
         jobs = Scanner(workspace).scan()
         monitor.record(jobs, wait=True)
-    complete = _sum_up(workspace, plan, jobs, len(plan.trials) - len(pending))
-    return 128 + stop.signal if stop.signal else int(not complete)
+    status = summary.print_outcome(workspace, plan, jobs, len(plan.trials) - len(pending), options)
+    return 128 + stop.signal if stop.signal else status
+
+
+def _to_retrain(
+    workspace: Workspace, plan: Plan, jobs: list[JobStatus], ended: set[str]
+) -> tuple[float, list[Trial]]:
+    """When retraining began, and the trials left. While it has jobs left, `retrain=true` goes on with it."""
+    ids = {trial.id for trial in plan.trials}
+    unfinished = [seen.job for seen in jobs if seen.job.spec.retrain and not ids.isdisjoint(seen.job.ids)]
+    if not unfinished:
+        return time.time(), plan.trials
+    since = min(job.spec.retrain_since for job in unfinished)
+    done = {
+        id for id in ids & ended if datetime.fromisoformat(workspace.read_trial(id).ended).timestamp() > since
+    }
+    done.difference_update(*(job.ids for job in unfinished))
+    return since, [trial for trial in plan.trials if trial.id not in done]
+
+
+def _workers_before(pending: list[Trial], jobs: list[JobStatus]) -> int:
+    """The workers of the launch that left all of these trials unfinished, or 0."""
+    workers = {trial: seen.job.spec.workers for seen in jobs for trial in seen.job.ids}
+    counts = {workers.get(trial.id, 0) for trial in pending}
+    return counts.pop() if len(counts) == 1 else 0
 
 
 def _check(pending: list[Trial], hardware: Hardware) -> int:
-    """Finds what can be found before training, and returns the most chains that one launch may have."""
+    """Finds what can be found before training, and returns the most queues that the launch may have."""
     refuse_too_big(pending, hardware)
-    most_chains = slurm.array_limit() if hardware.kind == "slurm" else len(pending)
+    most_queues = min(hardware.workers, slurm.array_limit()) if hardware.kind == "slurm" else 1
     for settings in {trial.data_checksum: trial.data for trial in pending}.values():
         data.prepare(settings)  # here, since compute nodes may be offline
-    return most_chains
+    return most_queues
 
 
 class _Launch:
     """Gives each trial at most one job. It waits for a trial that another launch has, while that lives."""
 
-    def __init__(self, monitor: Monitor, scheduler: Scheduler, pending: list[Trial]) -> None:
-        self.monitor, self.scheduler = monitor, scheduler
-        self.workspace, self.plan, self.hardware = monitor.workspace, scheduler.plan, scheduler.hardware
+    def __init__(self, plan: Plan, pending: list[Trial], scheduler: Scheduler, monitor: Monitor) -> None:
+        self.config, self.scheduler, self.monitor = plan.config, scheduler, monitor
+        self.workspace, self.hardware, self.options = monitor.workspace, scheduler.hardware, scheduler.options
         self.pending = monitor.trials
         self.untried = {trial.id: trial for trial in pending}
-        self.retraining = set(self.pending) if self.plan.config.retrain else set()
+        self.retraining = set(self.pending) if self.options.retrain else set()
         self.scanner = Scanner(self.workspace)
+        self.arrays: list[str] = []  # on Slurm
 
     def run(self) -> None:
-        with self.monitor.watching():
+        try:
             while not stop.signal and (pause := self._round()) is not None:
-                until = time.monotonic() + pause
+                until = time.monotonic() + min(pause, self.options.time_left() + GRACE_SECONDS)
                 while not stop.signal and time.monotonic() < until:
+                    self.monitor.tick()
                     time.sleep(0.1)
+                if self.options.time_left() < -GRACE_SECONDS:
+                    slurm.cancel(self.arrays)  # those that are still waiting for a node
+                    break
+        finally:
+            self.monitor.hide_bar()
 
     def _round(self) -> float | None:
         """Launches what nobody else has. Returns the seconds until the next round, or None at the end."""
         folder = new_launch(self.workspace, on_slurm=self.hardware.kind == "slurm")
-        with ExitStack() as while_launching:
+        # The monitor's process ends last, so that it sees what became of the jobs.
+        with ExitStack() as monitoring, ExitStack() as launching:
             with self.workspace.writing():
                 (self.workspace.jobs / "logs").mkdir(parents=True, exist_ok=True)
                 with FileLock(self.workspace.jobs / LOCK):
@@ -89,25 +126,32 @@ class _Launch:
                     ended = self.workspace.ended()  # second, or a job that ends now would be in neither
                     if free := self._free_trials(jobs, ended):
                         folder.mkdir()
-                        while_launching.enter_context(FileLock(folder / LOCK))
-                        chains = self.scheduler.claim(folder, free, jobs, ended)
+                        launching.enter_context(FileLock(folder / LOCK))
+                        queues = self.scheduler.write_jobs(folder, free, jobs, ended)
                     self._tidy(jobs, ended)
             if free:
-                from denoiselab.launch.launchers import run_chains
+                from denoiselab.launch.launchers import run_here, submit_to_slurm
 
-                if array := run_chains(self.plan.config, self.hardware, folder, chains):
+                if self.hardware.kind == "slurm":
+                    self.arrays.append(array := submit_to_slurm(self.config, self.hardware, folder, queues))
                     self.monitor.say(
                         f"Submitted {counted(len(free), 'trial')} to Slurm as job {array}. Ctrl-C stops"
                         f" waiting and leaves it running; `scancel {array}` ends it."
                     )
+                    return 0
+                if not self.hardware.in_process:
+                    monitoring.enter_context(self.monitor.in_own_process())
+                stop.message = "Stopping when the epoch ends and is saved. Ctrl-C again stops at once.\n"
+                run_here(self.config, self.hardware, folder, self.monitor.tick)
+                stop.message = ""
                 return 0
-        if any(seen.alive and not self.pending.isdisjoint(seen.job.ids) for seen in jobs):
+        if any(seen.can_be_awaited and not self.pending.isdisjoint(seen.job.ids) for seen in jobs):
             return self.monitor.pause(jobs)
         return None
 
     def _free_trials(self, jobs: list[JobStatus], ended: set[str]) -> list[Trial]:
         alive = {trial: seen for seen in jobs if seen.alive for trial in seen.job.ids}
-        if not alive.keys().isdisjoint(self.untried):
+        if any(seen.can_be_awaited for trial, seen in alive.items() if trial in self.untried):
             self.monitor.say("Some of these trials belong to another launch that is alive: waiting for them.")
         self.retraining -= alive.keys()
         free = []
@@ -121,77 +165,16 @@ class _Launch:
         return free
 
     def _tidy(self, jobs: list[JobStatus], ended: set[str]) -> None:
-        """Removes the dead jobs whose trials have ended, or have been trained here with newer code."""
-        settled = set(map(_settings_of, self.pending & ended))
+        """Removes the dead jobs whose trials have ended, and failures that other code or data has mended.
+
+        A checkpoint of an unended trial always stays: its code or data may be used again.
+        """
+        mended = set(map(summary.settings_part, self.pending & ended))
         for job in (seen.job for seen in jobs if not seen.alive and not seen.job.spec.retrain):
-            if all(trial in ended or _settings_of(trial) in settled for trial in job.ids):
+            unended = set(job.ids) - ended
+            if not unended or (
+                mended.issuperset(map(summary.settings_part, unended)) and not job.checkpoints()
+            ):
                 job.remove()
         for folder in idle_launches(self.workspace):
             shutil.rmtree(folder, ignore_errors=True)
-
-
-def _settings_of(trial: str) -> str:
-    return trial.partition("-")[0]
-
-
-def _say_why_again(pending: list[Trial], ended: set[str]) -> None:
-    known = set(map(_settings_of, ended))
-    if again := sum(trial.id not in ended and _settings_of(trial.id) in known for trial in pending):
-        print(
-            f"{counted(again, 'trial')} will be trained again: the model's code, the data's content or"
-            " the engine changed since these settings last ran."
-        )
-
-
-def _describe(plan: Plan, pending: list[Trial], hardware: Hardware | None) -> None:
-    cohorts = form_cohorts(pending, hardware) if hardware else []
-    print(f"{len(plan.trials)} trials, {len(plan.trials) - len(pending)} done, {len(cohorts)} cohorts")
-    if hardware is None:
-        return
-    device, workers = hardware.devices[0], min(hardware.workers, len(cohorts))
-    seconds = estimate.seconds(cohorts, device)
-    if device != "cpu" or hardware.kind == "slurm":  # workers on one machine's CPU only divide its cores
-        seconds /= min(workers, len(set(hardware.devices)) if hardware.kind == "parallel" else workers)
-    print(f"Work: {estimate.work(pending) / 1e12:,.2f} TFLOP")
-    print(f"Time: about {duration(seconds)} on {device.partition(':')[0]}, with {counted(workers, 'worker')}")
-    disk = estimate.disk(pending)
-    size = f"{disk / 1e9:,.1f} GB" if disk >= 1e9 else f"{disk / 1e6:.1f} MB"
-    print(f"Disk: about {size}; `denoiselab prune` gives most of it back")
-    try:
-        refuse_too_big(pending, hardware)
-    except UserError as error:
-        print(f"It would be refused: {error}")
-
-
-def _sum_up(workspace: Workspace, plan: Plan, jobs: list[JobStatus], before: int) -> bool:
-    """Prints what became of the trials. True when all have ended and at least one finished."""
-    ids, ended = {trial.id for trial in plan.trials}, workspace.ended()
-    if plan.config.retrain:  # an earlier result does not make up for a job that is still there
-        ended -= {trial for seen in jobs if seen.job.spec.retrain for trial in seen.job.ids}
-    records = [workspace.read_trial(trial) for trial in ids & ended]
-    others = statuses(jobs)
-    counts = Counter(record.status for record in records) + Counter(
-        others.get(trial, "missing") for trial in ids - ended
-    )
-    if len(ids) == 1 and records:
-        print(_one_trial(records[0]) + " It had ended before: retrain=true trains it again." * before)
-    else:
-        parts = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
-        print(f"{counted(len(ids), 'trial')}: {parts}" + f" ({before:,} had ended before)" * bool(before))
-    lines = failure_lines(jobs, ids - ended)
-    if len(lines) > _MOST_FAILURES:
-        lines[_MOST_FAILURES:] = ["`denoiselab status` lists the other failures."]
-    if ids - ended:
-        lines.append("The same command finishes the rest.")
-    elif not counts["finished"]:
-        lines.append("No trial finished. Try a lower learning rate, or more epochs.")
-    for line in lines + deletion_lines(workspace, ids):
-        print(line, file=sys.stderr)
-    return ids <= ended and counts["finished"] > 0
-
-
-def _one_trial(record: Record) -> str:
-    names = {"train_error": "training", "valid_error": "validation", "test_error": "test"}
-    errors = [f"{name} {record.measures[key]:.2f} %" for key, name in names.items() if key in record.measures]
-    why = f" ({record.message.rstrip('.')})" if record.message else ""
-    return f"Trial {record.trial} {record.status}{why}." + f" Errors: {', '.join(errors)}." * bool(errors)

@@ -1,23 +1,29 @@
-"""What a launch does while it waits: it shows how far its trials are, and records them in MLflow."""
+"""Shows how far a launch's trials are, and records them in MLflow as they train.
 
+It has no thread of its own, because two threads that import at once can break each other's imports, and
+MLflow, Lightning and torch all import lazily. It runs between epochs, or in a process of its own.
+"""
+
+import json
+import select
+import subprocess
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from denoiselab.errors import UserError
+from denoiselab.launch.console import output_may_close
 from denoiselab.launch.liveness import JobStatus, Scanner
-from denoiselab.launch.signals import stop
 from denoiselab.launch.status import unended_in
 from denoiselab.launch.wording import counted, duration
 from denoiselab.tracking import mirror
 from denoiselab.workspace import Workspace
 
-_BUSY_SHARE = 0.05  # watching shares an interpreter with training
+_BUSY_SHARE = 0.05  # of the time, at most, for showing and for recording: training needs the cores
 
 
 class Monitor:
@@ -32,16 +38,15 @@ class Monitor:
             transient=True,
             redirect_stdout=False,
             redirect_stderr=False,
-            disable=not self._console.is_terminal,
         )
         self._task = self._bar.add_task("", total=1)
         self._scanner = Scanner(workspace)
-        self._jobs: list[JobStatus] | None = None
-        self._weights: dict[str, float] = {}
+        self._jobs: list[JobStatus] = []
+        self._seconds: dict[str, float] = {}  # each trial's estimate, which weighs it in the bar
         self._began = self._last_line = time.monotonic()
+        self._due = {self._show: self._began, self._record: self._began + 3}
         self._first_seen: tuple[float, float] | None = None  # the time and the share when training began
         self._said: set[str] = set()
-        self._done = threading.Event()
 
     def say(self, message: str) -> None:
         """Says each thing once."""
@@ -49,8 +54,23 @@ class Monitor:
             self._said.add(message)
             self._console.print(message, markup=False, highlight=False, soft_wrap=True)
 
+    def tick(self) -> None:
+        """Shows and records, if it is time to."""
+        for step, due in self._due.items():
+            if (start := time.monotonic()) >= due:
+                pause, modules = 1.0, len(sys.modules)
+                with suppress(OSError, UserError):  # the launch meets the same trouble, and reports it
+                    pause = step()
+                if len(sys.modules) == modules:  # a step that imported MLflow is quicker next time
+                    pause = max(pause, (time.monotonic() - start) / _BUSY_SHARE)
+                self._due[step] = time.monotonic() + pause
+
+    def hide_bar(self) -> None:
+        if self._console.is_terminal:
+            self._bar.stop()
+
     def pause(self, jobs: list[JobStatus]) -> float:
-        """Seconds until the next look. Slurm's controller serves many users, so it is asked ever less."""
+        """Seconds until the next scan. Slurm's controller serves many users, so it is asked ever less."""
         if any(seen.on_slurm for seen in jobs):
             return min(30, max(1, (time.monotonic() - self._began) / 30))
         return 0.5
@@ -66,56 +86,40 @@ class Monitor:
         return True
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
-        steps = [self._show, self._record]
-        threads = [threading.Thread(target=self._repeat, args=[step], daemon=True) for step in steps]
-        if self._console.is_terminal:
-            self._bar.start()
-        for thread in threads:
-            thread.start()
-        try:
+    def in_own_process(self) -> Iterator[None]:
+        """For while this process waits inside joblib."""
+        self.hide_bar()
+        command = [sys.executable, "-P", "-m", __name__]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, text=True) as process:
+            arguments = [str(self.workspace.root), sorted(self.trials), self.tracking]
+            print(json.dumps(arguments), file=process.stdin, flush=True)
             yield
-        finally:
-            self._done.set()
-            if self._console.is_terminal:
-                self._bar.stop()
-        for thread in threads:
-            thread.join()
-
-    def _repeat(self, step: Callable[[], float]) -> None:
-        pause = 0.5
-        while not self._done.wait(pause):
-            start = time.thread_time()
-            with suppress(OSError, UserError):  # the launch meets the same trouble, and reports it
-                pause = step()
-            pause = max(pause, min(30, (time.thread_time() - start) / _BUSY_SHARE))
 
     def _record(self) -> float:
-        return 3 if self._jobs is None or self.record(self._jobs, wait=False) else 30
+        return 3 if self.record(self._jobs, wait=False) else 60
 
     def _show(self) -> float:
-        self._jobs = jobs = self._scanner.scan()
-        if stop.signal and any(seen.status == "running" and not seen.on_slurm for seen in jobs):
-            self.say("Stopping when the epoch ends and is saved. Ctrl-C again stops at once.")
-        share, text = self._describe(jobs)
-        self._bar.update(self._task, completed=share, description=text, refresh=True)
+        self._jobs = self._scanner.scan()
+        share, text = self._describe()
         now = time.monotonic()
-        quiet_for = min(600, max(15, (now - self._began) / 5))
-        if not self._console.is_terminal and now - self._last_line > quiet_for:
+        if self._console.is_terminal:
+            self._bar.start()
+            self._bar.update(self._task, completed=share, description=text, refresh=True)
+        elif now - self._last_line > min(600, max(15, (now - self._began) / 5)):
             self._last_line = now
             self._console.print(text, highlight=False)
-        return self.pause(jobs)
+        return self.pause(self._jobs)
 
-    def _describe(self, jobs: list[JobStatus]) -> tuple[float, str]:
-        held = {trial: seen for seen in jobs for trial in seen.job.ids if trial in self.trials}
-        self._weights |= {trial: seen.job.spec.work for trial, seen in held.items()}
+    def _describe(self) -> tuple[float, str]:
+        held = {trial: seen for seen in self._jobs for trial in seen.job.ids if trial in self.trials}
+        self._seconds |= {trial: seen.job.spec.seconds for trial, seen in held.items()}
+        left = sum(seen.job.spec.seconds * (1 - seen.state.progress) for seen in held.values() if seen.alive)
+        total = sum(self._seconds.values())
+        share = 1 - left / total if total else 0
         done = len(self.trials & self.workspace.ended() - held.keys())
-        failed = sum(seen.status == "failed" for seen in held.values())
-        left = sum(seen.job.spec.work * (1 - seen.state.progress) for seen in held.values() if seen.alive)
-        share = 1 - left / sum(self._weights.values()) if self._weights else 0
-        text = f"{done:,} of {counted(len(self.trials), 'trial')} done" + f", {failed:,} failed" * bool(
-            failed
-        )
+        text = f"{done:,} of {counted(len(self.trials), 'trial')} done"
+        if failed := sum(seen.status == "failed" for seen in held.values()):
+            text += f", {failed:,} failed"
         if self._first_seen is None:
             if any(seen.status == "running" for seen in held.values()):
                 self._first_seen = (time.monotonic(), share)
@@ -124,3 +128,19 @@ class Monitor:
         if share > then:
             text += f", about {duration((time.monotonic() - since) * (1 - share) / (share - then))} left"
         return share, text
+
+
+def _until_stdin_closes() -> None:
+    root, trials, tracking = json.loads(sys.stdin.readline())
+    monitor = Monitor(Workspace.open(root), set(trials), tracking)
+    while not select.select([sys.stdin], [], [], 0.1)[0]:
+        monitor.tick()
+    monitor.hide_bar()
+    if "mlflow" in sys.modules:  # this saves the launch from importing it too
+        with suppress(OSError, UserError):
+            monitor.record(Scanner(monitor.workspace).scan(), wait=True)
+
+
+if __name__ == "__main__":
+    with output_may_close():
+        _until_stdin_closes()

@@ -3,61 +3,70 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import cast
 
 from denoiselab.errors import UserError
-from denoiselab.launch.jobs import Job, JobSpec, Member
+from denoiselab.launch.jobs import Job, JobSpec, Member, Options
 from denoiselab.launch.liveness import JobStatus
 from denoiselab.settings.fingerprint import digest
 from denoiselab.settings.manifest import Planned
 from denoiselab.settings.trial import Trial
 from denoiselab.sweep import estimate
-from denoiselab.sweep.cohorts import Cohort, form_chains, form_cohorts
+from denoiselab.sweep.cohorts import Cohort, form_cohorts, form_queues
 from denoiselab.sweep.hardware import Hardware
-from denoiselab.sweep.plan import Plan
+from denoiselab.sweep.pace import measured_pace, typical_pace
 from denoiselab.workspace import provenance
 
 
+@dataclass
 class Scheduler:
-    """To be used under the workspace's lock, so that no two launches claim one trial."""
+    """To be used under the workspace's lock, so that no two launches take one trial."""
 
-    def __init__(self, plan: Plan, hardware: Hardware, most_chains: int, say: Callable[[str], None]) -> None:
-        self.plan, self.hardware, self.most_chains, self.say = plan, hardware, most_chains, say
-        self._places = {trial.id: place for place, trial in enumerate(plan.trials)}
-        self._sized_for = digest([hardware.workers, hardware.memory, hardware.gpu_memory])[:12]
-        self._provenance = cast(dict[str, str], provenance())
+    sweep_order: Sequence[Trial]
+    hardware: Hardware
+    options: Options
+    most_queues: int
+    say: Callable[[str], None]
 
-    def claim(self, launch: Path, trials: Sequence[Trial], jobs: list[JobStatus], ended: set[str]) -> int:
-        """Writes the launch's jobs, and returns the number of its chains."""
-        unclaimed = {trial.id: trial for trial in trials}
+    def write_jobs(
+        self, launch: Path, trials: Sequence[Trial], jobs: list[JobStatus], ended: set[str]
+    ) -> int:
+        """Returns the number of queues."""
+        wanted = {trial.id: trial for trial in trials}
         planned: list[tuple[Cohort, JobStatus | None]] = []
         for seen in jobs:
-            if seen.alive or unclaimed.keys().isdisjoint(seen.job.ids):
+            if seen.alive or wanted.keys().isdisjoint(seen.job.ids):
                 continue
-            if cohort := self._saved_members(seen.job, unclaimed, ended):
+            if cohort := self._saved_members(seen.job, wanted, ended):
                 planned.append((cohort, seen))
                 for trial in cohort:
-                    unclaimed.pop(trial.id, None)
+                    wanted.pop(trial.id, None)
             else:
                 seen.job.remove()
-        planned += [(cohort, None) for cohort in form_cohorts(list(unclaimed.values()), self.hardware)]
-        # An order that owes nothing to earlier attempts, since it decides which cohort trains a shared stage.
-        planned.sort(key=lambda job: min(self._places.get(trial.id, len(self._places)) for trial in job[0]))
+        planned += [(cohort, None) for cohort in form_cohorts(list(wanted.values()), self.hardware)]
+        # The order must not depend on earlier attempts, since it decides which cohort trains a shared stage.
+        places = {trial.id: place for place, trial in enumerate(self.sweep_order)}
+        planned.sort(key=lambda job: min(places.get(trial.id, len(places)) for trial in job[0]))
         resumed = {place: seen for place, (_, seen) in enumerate(planned) if seen}
-        suspects = {place for place, seen in resumed.items() if seen.state.status != "queued"}
+        crashed = {place for place, seen in resumed.items() if seen.state.status != "queued"}
         cohorts = [cohort for cohort, _ in planned]
-        chains = form_chains(cohorts, self.hardware, self.most_chains, resumed, suspects)
-        for number, chain in enumerate(chains):
+        specs = self._specs(cohorts)
+        queues = form_queues(cohorts, self.most_queues, resumed, crashed)
+        for number, queue in enumerate(queues):
             (launch / str(number)).mkdir()
-            for turn, place in enumerate(chain):
-                job = Job(launch / str(number) / f"{turn:06}", self._spec(cohorts[place]))
+            for turn, place in enumerate(queue):
+                job = Job(launch / str(number) / f"{turn:06}", specs[place])
                 if place in resumed:
                     self._take_over(resumed[place].job, job)
                 else:
                     job.write()
-        return len(chains)
+        return len(queues)
+
+    @property
+    def _sized_for(self) -> str:
+        return digest([self.hardware.workers, self.hardware.memory, self.hardware.gpu_memory])[:12]
 
     def _saved_members(self, job: Job, wanted: dict[str, Trial], ended: set[str]) -> Cohort | None:
         """None when the job is better formed anew: it has nothing to resume, and was made for other needs."""
@@ -79,14 +88,25 @@ class Scheduler:
         dead.update(status="queued", message="")
         dead.folder.rename(job.folder)
 
-    def _spec(self, cohort: Cohort) -> JobSpec:
-        return JobSpec(
-            members=[Member(planned=Planned.of(trial), trial=trial.to_json()) for trial in cohort],
-            work=estimate.work(cohort) / len(cohort),
-            sized_for=self._sized_for,
-            checkpoint_seconds=self.hardware.checkpoint_seconds,
-            retrain=self.plan.config.retrain,
-            tracking=self.plan.config.tracking != "none",
-            provenance=self._provenance,
-            import_path=[os.path.abspath(folder) for folder in sys.path],
-        )
+    def _specs(self, cohorts: list[Cohort]) -> list[JobSpec]:
+        hardware = self.hardware
+        # Only a budget needs true seconds, and measuring them imports torch.
+        pace = measured_pace if self.options.deadline and hardware.kind != "slurm" else typical_pace
+        estimates = estimate.seconds(cohorts, partial(pace, hardware.devices[0], hardware.threads))
+        shared = dict(self.options) | {
+            "workers": hardware.workers,
+            "sized_for": self._sized_for,
+            "checkpoint_seconds": hardware.checkpoint_seconds,
+            "provenance": provenance(),
+            "import_path": [os.path.abspath(folder) for folder in sys.path],
+        }
+        return [
+            JobSpec(
+                members=[Member(planned=Planned.of(trial), trial=trial.to_json()) for trial in cohort],
+                stages=sorted({stage for trial in cohort for stage in trial.stages}),
+                has_checkpoints=cohort[0].model.family != "svm",
+                seconds=seconds / len(cohort),
+                **shared,
+            )
+            for cohort, seconds in zip(cohorts, estimates)
+        ]

@@ -1,5 +1,6 @@
 """A signal only sets a flag. Training looks at it when an epoch ends, where it can save and resume."""
 
+import os
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -7,19 +8,20 @@ from pathlib import Path
 
 
 class Stopped(Exception):
-    """Training obeyed a signal."""
+    """Training stopped for a signal or for the budget."""
 
 
 class _Stop:
     def __init__(self) -> None:
         self.signal = 0  # the first one received
         self.notice: Path | None = None  # a file that passes the signal on to other processes
+        self.message = ""  # what to tell the user at the first signal
         self._listening = self._at_once = False
 
     @contextmanager
     def listening(self) -> Iterator[None]:
         if not self._listening:
-            self.signal, self.notice = 0, None
+            self.signal, self.notice, self.message = 0, None, ""
         before, listening = {number: signal.getsignal(number) for number in _signals()}, self._listening
         self._listening = True
         self.install()
@@ -46,10 +48,12 @@ class _Stop:
     def _receive(self, number: int, frame: object) -> None:
         if self.signal == number == signal.SIGINT:
             raise KeyboardInterrupt
+        message, self.message = self.message, ""
         self.signal = self.signal or number
-        if self.notice:
-            with suppress(OSError):
+        with suppress(OSError):
+            if self.notice:
                 self.notice.touch()
+            os.write(2, message.encode())  # sys.stderr may be a job's log, or in the middle of a write
         if self._at_once:
             self._at_once = False
             raise Stopped
@@ -57,7 +61,10 @@ class _Stop:
 
 def _signals() -> list[signal.Signals]:
     """submitit asks Slurm for USR2 shortly before the time limit; pre-emption sends TERM alone."""
-    return [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGUSR2")]
+    numbers = [signal.SIGINT, signal.SIGTERM, signal.SIGUSR2]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # under nohup, a closed terminal stops nothing
+        numbers.append(signal.SIGHUP)
+    return numbers
 
 
 stop = _Stop()

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from denoiselab.errors import UserError
 
+NO_SQUEUE = "NO_SQUEUE"  # the state of every job on a host that cannot ask
+
 
 def _ask(*command: str) -> str | None:
     """None when the controller does not answer."""
@@ -32,22 +34,27 @@ def job_name(launch: str) -> str:
     return f"denoiselab-{launch}"
 
 
-def queue(launches: list[str]) -> Callable[[str, str], str | None]:
-    """A look-up from launch and chain to Slurm's state, or to None for a chain that it does not have."""
+def states(launches: list[str]) -> Callable[[str, str], str | None]:
+    """A look-up from launch and array index to Slurm's state, or to None for a job that has ended."""
     if not launches or not shutil.which("squeue"):
-        return lambda launch, chain: None
+        return lambda launch, index: NO_SQUEUE if launch in launches else None
     names = ",".join(map(job_name, launches))
     listed = _ask("squeue", "--noheader", "--all", "--array", f"--name={names}", "--format=%j %K %T")
     if listed is None:  # jobs outlive a controller's restart, so they must not be submitted again
-        return lambda launch, chain: "UNKNOWN" if launch in launches else None
+        return lambda launch, index: "UNKNOWN" if launch in launches else None
     rows = [line.split() for line in listed.splitlines()]
-    states = {(name, index if index.isdigit() else "0"): state for name, index, state in rows}
-    return lambda launch, chain: states.get((job_name(launch), chain))
+    found = {(name, index if index.isdigit() else "0"): state for name, index, state in rows}
+    return lambda launch, index: found.get((job_name(launch), index))
 
 
 def still_runs(job_id: str) -> bool:
     """False once Slurm itself is ending the job: it was cancelled, or is being requeued already."""
     return (_ask("squeue", "--noheader", f"--jobs={job_id}", "--format=%T") or "").strip() == "RUNNING"
+
+
+def cancel(arrays: list[str]) -> None:
+    if arrays:
+        _ask("scancel", *arrays)
 
 
 def logs(launch: Path) -> Path:

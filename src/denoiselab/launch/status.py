@@ -42,7 +42,12 @@ def failure_lines(jobs: list[JobStatus], trials: Collection[str]) -> list[str]:
         if members and seen.status == "failed":
             what = f"{counted(len(members), 'trial')} of {members[0].model} on {members[0].data}"
             lines.append(f"{what} failed: {seen.state.message}\n  Log: {seen.job.log}")
-        elif members and seen.status == "interrupted" and slurm_logs.is_dir():
+        elif members and seen.on_slurm == slurm.NO_SQUEUE:
+            lines.append(
+                "This host has no squeue, so some Slurm jobs may still be running. Use a host that has it;"
+                f" or, if they have ended, remove {seen.job.folder.parents[1]}."
+            )
+        elif members and seen.status == "interrupted" and slurm_logs.is_dir() and not seen.job.spec.deadline:
             lines.append(f"Some Slurm jobs were cancelled, refused or lost.\n  Logs: {slurm_logs}")
     return list(dict.fromkeys(lines))
 

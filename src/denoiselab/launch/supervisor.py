@@ -1,9 +1,11 @@
-"""A job of the joblib or submitit launcher trains its chain in a child process, and outlives that child.
+"""Runs a worker in a child process, and outlives that child.
 
-So a crash or the kernel's out-of-memory killer costs one cohort an attempt, and harms no other.
+So a crash or the kernel's out-of-memory killer costs one cohort an attempt and harms no other, and a worker
+that overruns the budget can be killed.
 """
 
 import faulthandler
+import math
 import os
 import signal
 import subprocess
@@ -14,57 +16,68 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from denoiselab.launch.jobs import Job, waiting_in
+from denoiselab.launch.budget import GRACE_SECONDS
+from denoiselab.launch.jobs import Job
+from denoiselab.launch.queues import has_work, jobs_in, take_job
 from denoiselab.launch.signals import stop
 from denoiselab.workspace import atomic
 
-STOP_NOTICE = "stop"
+STOP_NOTICE = "stop"  # a file in the launch's folder
+OVERRAN = "The budget ran out within an epoch or an SVM's fit."
 _CANNOT_WRITE, _STOPPED = 74, 75  # exit statuses, as in sysexits.h
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
-def supervise(chain: Path, device: str, threads: int, patience: float = float("inf")) -> bool:
+def supervise(queue: Path, device: str, threads: int, patience: float = math.inf) -> bool:
     """False when a signal left jobs untrained. After one, the child has `patience` seconds to save."""
     deaths: Counter[Path] = Counter()
-    with atomic.writing_to(chain.parents[2]):
-        while job := next(waiting_in(chain), None):
-            if _asked_to_stop(chain):
+    with atomic.writing_to(queue.parents[2]):
+        while has_work(queue) and (first := next(jobs_in(queue, "queued"), None)):
+            if _asked_to_stop(queue):
                 return False
-            status = _run_child(job, device, threads, patience)
+            process, status = _run_child(first, device, threads, patience)
+            held = [job for job in jobs_in(queue, "running") if job.state().process == process]
             if status == _CANNOT_WRITE:
+                (queue.parent / STOP_NOTICE).touch()  # other workers may be waiting for its stages
                 raise OSError("the disk is full or read-only")
-            if status in (_STOPPED, -signal.SIGTERM, -signal.SIGINT) or _asked_to_stop(chain):
-                return not any(waiting_in(chain))
-            if job := next(waiting_in(chain), None):
+            if status in (_STOPPED, -signal.SIGTERM, -signal.SIGINT) or _asked_to_stop(queue):
+                for job in held:
+                    job.update(status="queued")
+                return not has_work(queue)
+            if first.spec.time_left() < 0 or (status == 0 and not held):
+                for job in held:
+                    job.update(status="queued", message=OVERRAN)
+                break
+            # A child that died while starting is blamed on the next job, or it would be restarted for ever.
+            for job in held or filter(None, [take_job(queue)]):
                 deaths[job.folder] += 1
                 _after_death(job, status, deaths[job.folder])
     return True
 
 
-def _asked_to_stop(chain: Path) -> bool:
-    return bool(stop.signal) or (chain.parent / STOP_NOTICE).exists()
+def _asked_to_stop(queue: Path) -> bool:
+    return bool(stop.signal) or (queue.parent / STOP_NOTICE).exists()
 
 
-def _run_child(job: Job, device: str, threads: int, patience: float) -> int:
-    chain = job.folder.parent
-    command = [sys.executable, "-P", "-m", __name__, str(chain), device]
-    limits = dict.fromkeys(_THREAD_LIMITS, str(threads))
+def _run_child(first: Job, device: str, threads: int, patience: float) -> tuple[int, int]:
+    """Returns its process id and its exit status."""
+    queue = first.folder.parent
+    command = [sys.executable, "-P", "-m", __name__, str(queue), device, str(threads)]
+    environment = os.environ | dict.fromkeys(_THREAD_LIMITS, str(threads))
     with (
-        job.log.open("ab") as log,
-        subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=os.environ | limits
-        ) as child,
+        first.log.open("ab") as log,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment) as child,
     ):
-        asked = None
+        kill_at, asked = time.monotonic() + first.spec.time_left() + GRACE_SECONDS, False
         while child.poll() is None:
-            if asked is None and _asked_to_stop(chain):
-                asked = time.monotonic()
+            if not asked and _asked_to_stop(queue):
+                kill_at, asked = min(kill_at, time.monotonic() + patience), True
                 child.terminate()
-            if asked is not None and time.monotonic() - asked > patience:
+            if time.monotonic() > kill_at:
                 child.kill()
             with suppress(subprocess.TimeoutExpired):
                 child.wait(0.25)
-        return child.returncode
+        return child.pid, child.returncode
 
 
 def _after_death(job: Job, status: int, deaths: int) -> None:
@@ -73,11 +86,11 @@ def _after_death(job: Job, status: int, deaths: int) -> None:
     with job.log.open("a") as log:
         print(f"The worker {cause}", file=log)
     if deaths == 1:
-        return
-    if cause.endswith("SIGKILL") and len(job.ids) > 1:
+        job.update(status="queued")
+    elif status == -signal.SIGKILL and len(job.ids) > 1:
         job.split()
     else:
-        hint = ", probably for lack of memory" if cause.endswith("SIGKILL") else ""
+        hint = ", probably for lack of memory" if status == -signal.SIGKILL else ""
         job.update(status="failed", message=f"Its worker {cause} twice{hint}.")
 
 
@@ -92,14 +105,14 @@ def _log_native_output(job: Job) -> None:
             os.dup2(log.fileno(), descriptor)
 
 
-def _child(chain: str, device: str) -> int:
+def _child(queue: str, device: str, threads: str) -> int:
     threading.Thread(target=_exit_with_supervisor, daemon=True).start()
     faulthandler.enable()
-    from denoiselab.launch.worker import train_chain
+    from denoiselab.launch.worker import Worker
 
     with stop.listening():
         try:
-            train_chain(Path(chain), device, _log_native_output)
+            Worker(Path(queue), device, int(threads), on_job=_log_native_output).run()
         except atomic.WriteError:
             return _CANNOT_WRITE
     return _STOPPED if stop.signal else 0

@@ -1,4 +1,4 @@
-"""Trains a chain's jobs, one after another, and saves their trials. It never imports MLflow."""
+"""Takes jobs from a queue, trains them and saves their trials. It never imports MLflow."""
 
 import gc
 import io
@@ -11,7 +11,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout, suppress
-from functools import partial
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import cast
@@ -20,91 +20,105 @@ import torch
 
 from denoiselab import data
 from denoiselab.errors import UserError
+from denoiselab.launch import small_disk
 from denoiselab.launch.checkpoints import JobContext
-from denoiselab.launch.jobs import Job, waiting_in
-from denoiselab.launch.liveness import launches_sharing_this_host
+from denoiselab.launch.jobs import Job
+from denoiselab.launch.queues import jobs_in, take_job
 from denoiselab.launch.signals import Stopped, stop
 from denoiselab.settings.revisions import revision
 from denoiselab.settings.trial import Trial
+from denoiselab.sweep.gpus import check_gpu
 from denoiselab.training.assessment import train_cohort
-from denoiselab.workspace import Provenance, Workspace, atomic
+from denoiselab.workspace import Provenance, atomic
+
+# On a MIG slice, torch's allocator fails an assertion about NVML while it writes its message.
+_OUT_OF_MEMORY = ("DefaultCPUAllocator", "out of memory", "ALLOC_FAILED", "NVML_SUCCESS == r")
 
 
-def train_chain(chain: Path, device: str, on_job: Callable[[Job], None] = lambda job: None) -> None:
-    """Returns when no job is left, or at a signal. Only a full or read-only disk raises."""
-    workspace = Workspace.open(chain.parents[2])
-    with _prepared(device):
-        share_cores = partial(_share_cores, workspace, torch.get_num_threads())
-        _load_model_code(chain)
-        while not stop.signal and (job := next(waiting_in(chain), None)):
-            on_job(job)
-            with atomic.writing_to(workspace.root), _output_to(job.log):
-                _attempt(workspace, job, device, share_cores)
-            gc.collect()  # a trainer and its module refer to each other
-            torch.cuda.empty_cache()
+@dataclass
+class Worker:
+    queue: Path
+    device: str
+    threads: int
+    on_job: Callable[[Job], None] = lambda job: None
+    on_progress: Callable[[], None] = lambda: None
 
+    def run(self) -> None:
+        """Returns when no job is left, at a signal or at the deadline. Only trouble with the disk raises."""
+        with _torch_set_up(self.threads), atomic.writing_to(self.queue.parents[2]), suppress(Stopped):
+            _load_model_code(self.queue)
+            while job := take_job(self.queue):
+                self.on_job(job)
+                self.on_progress()
+                with _output_to(job.log):
+                    self._attempt(job)
+                gc.collect()  # a trainer and its module refer to each other
+                torch.cuda.empty_cache()
 
-def _attempt(workspace: Workspace, job: Job, device: str, share_cores: Callable[[], None]) -> None:
-    job.update(status="running", started=time.time())
-    share_cores()
-    where = f"{platform.node()}, process {os.getpid()}, {device}, {torch.get_num_threads()} threads"
-    print(f"{time.strftime('%F %T')} on {where}: trials", *job.ids)
-    try:
-        _train(workspace, job, device, share_cores)
-    except atomic.WriteError:
-        raise
-    except (Exception, SystemExit) as error:
-        if isinstance(error, Stopped) or (stop.signal and isinstance(error, SystemExit)):
-            job.update(status="queued")
-            return
-        traceback.print_exc()
-        if not _is_out_of_memory(error):
-            job.update(status="failed", message=_cause(error))
-        elif len(job.ids) > 1:
-            print("Out of memory: trying again as two cohorts")
-            job.split()
+    def _attempt(self, job: Job) -> None:
+        where = f"{platform.node()}, process {os.getpid()}, {self.device}, {self.threads} threads"
+        print(f"{time.strftime('%F %T')} on {where}: trials", *job.ids)
+        try:
+            self._train(job)
+        except atomic.WriteError:
+            raise
+        except (Exception, SystemExit) as error:
+            if isinstance(error, Stopped) or (stop.signal and isinstance(error, SystemExit)):
+                job.update(status="queued")
+                raise Stopped from None
+            traceback.print_exc()
+            _after_error(job, error)
         else:
-            job.update(status="failed", message="Out of memory, even as a cohort of one.")
+            print(f"{time.strftime('%F %T')} saved")
+            job.remove()
+            if job.spec.small_disk:
+                small_disk.drop_unneeded_stages(job)
+
+    def _train(self, job: Job) -> None:
+        trials, workspace = [Trial.from_json(member.trial) for member in job.spec.members], job.workspace
+        if [trial.id for trial in trials] != job.ids:
+            raise UserError("The model's code changed after this trial was queued. Run the command again.")
+        if not job.spec.retrain and all(workspace.folder(trial.id).is_dir() for trial in trials):
+            return
+        if self.device != "cpu":
+            check_gpu(self.device)
+        dataset = data.load(trials[0].data)
+        if dataset.checksum != trials[0].data_checksum:
+            raise UserError("The data changed after this trial was queued. Run the command again.")
+        for message in job.drop_damaged_checkpoints():
+            print(message)
+        with nullcontext() if job.spec.has_checkpoints else stop.at_once():
+            outcomes = train_cohort(
+                trials, dataset, JobContext(self.device, job, trials[0], self.on_progress)
+            )
+        if job.spec.small_disk:
+            small_disk.keep_only_best_weights(job, trials, outcomes)
+        provenance = cast(Provenance, job.spec.provenance)
+        for trial, outcome in zip(trials, outcomes, strict=True):
+            workspace.save_trial(trial, outcome, dataset, provenance, replace=job.spec.retrain)
+
+
+def _after_error(job: Job, error: BaseException) -> None:
+    if not _is_out_of_memory(error):
+        cause = f"{type(error).__name__}: {error}".partition("\n")[0][:300]
+        job.update(status="failed", message=str(error) if isinstance(error, UserError) else cause)
+    elif len(job.ids) > 1:
+        print("Out of memory: trying again as two cohorts")
+        job.split()
     else:
-        print(f"{time.strftime('%F %T')} saved")
-        job.remove()
-
-
-def _train(workspace: Workspace, job: Job, device: str, share_cores: Callable[[], None]) -> None:
-    trials = [Trial.from_json(member.trial) for member in job.spec.members]
-    if [trial.id for trial in trials] != job.ids:
-        raise UserError("The model's code changed after this trial was queued. Run the command again.")
-    if not job.spec.retrain and all(workspace.folder(trial.id).is_dir() for trial in trials):
-        return
-    dataset = data.load(trials[0].data)
-    if dataset.checksum != trials[0].data_checksum:
-        raise UserError("The data changed after this trial was queued. Run the command again.")
-    for message in job.drop_damaged_checkpoints():
-        print(message)
-    with stop.at_once() if trials[0].model.family == "svm" else nullcontext():
-        outcomes = train_cohort(trials, dataset, JobContext(device, workspace, job, trials[0], share_cores))
-    provenance = cast(Provenance, job.spec.provenance)
-    for trial, outcome in zip(trials, outcomes, strict=True):
-        workspace.save_trial(trial, outcome, dataset, provenance, replace=job.spec.retrain)
+        job.update(status="failed", message="Out of memory, even as a cohort of one.")
 
 
 def _is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, MemoryError | torch.OutOfMemoryError):
         return True
-    phrases = ("DefaultCPUAllocator", "out of memory", "ALLOC_FAILED")
-    return isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)
+    return isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in _OUT_OF_MEMORY)
 
 
-def _cause(error: BaseException) -> str:
-    if isinstance(error, UserError):
-        return str(error)
-    return f"{type(error).__name__}: {error}".partition("\n")[0][:300]
-
-
-def _load_model_code(chain: Path) -> None:
+def _load_model_code(queue: Path) -> None:
     """Reads and imports it all at once, so that a file edited later cannot train under the old ids."""
     revision.cache_clear()
-    for job in waiting_in(chain):
+    for job in jobs_in(queue, "queued", "running"):
         sys.path += [folder for folder in job.spec.import_path if folder not in sys.path]
         with suppress(Exception):  # the job meets the same error, and reports it
             trial = Trial.from_json(job.spec.members[0].trial)
@@ -114,21 +128,13 @@ def _load_model_code(chain: Path) -> None:
                     import_module(name.rpartition(".")[0])
 
 
-def _share_cores(workspace: Workspace, threads: int) -> None:
-    """Two launches that each take every core of a machine run many times slower than with half each."""
-    share = max(1, threads // max(1, launches_sharing_this_host(workspace)))
-    if share != torch.get_num_threads():
-        torch.set_num_threads(share)
-
-
 @contextmanager
-def _prepared(device: str) -> Iterator[None]:
-    if device.startswith("cuda:"):
-        torch.cuda.set_device(device)
+def _torch_set_up(threads: int) -> Iterator[None]:
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", module=name)  # advice on a Trainer that the user did not set up
-    threads = torch.get_num_threads()
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # before the first product: the threads that it starts inherit this
     gc.freeze()  # collecting after a job need not walk through the libraries
     try:
@@ -136,7 +142,7 @@ def _prepared(device: str) -> Iterator[None]:
     finally:
         gc.unfreeze()
         torch.set_flush_denormal(False)
-        torch.set_num_threads(threads)
+        torch.set_num_threads(before)
 
 
 class _Log(io.TextIOBase):

@@ -1,7 +1,8 @@
 """What trials will cost, from their settings alone: memory, arithmetic, disk and time."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from denoiselab.data import DataShape, describe
 from denoiselab.settings.data import DataSettings
 from denoiselab.settings.trial import Trial
+from denoiselab.sweep.pace import Pace
 
 MEGABYTE = 2**20
 SLACK = 200 * MEGABYTE  # the libraries' kernel caches, and what the allocator holds back
@@ -30,6 +32,14 @@ class Load:
 
 
 _shapes: dict[int, tuple[DataSettings, DataShape]] = {}
+
+
+def by_shape(trials: Sequence[Trial]) -> list[list[Trial]]:
+    """The groups of trials that could share a cohort."""
+    groups = defaultdict(list)
+    for trial in trials:
+        groups[trial.shape].append(trial)
+    return list(groups.values())
 
 
 def shape_of(trial: Trial) -> DataShape:
@@ -89,7 +99,7 @@ def memory(trials: Sequence[Trial]) -> int:
     fixed = SLACK + (rows + shape.train_rows + shape.valid_rows) * shape.features * number
     if model.family == "svm":
         fitted = shape.train_rows + model.refit * shape.valid_rows
-        each = fitted * (4 * shape.features + 8 * shape.classes**2) + 4 * rows * shape.classes
+        each = fitted * (4 * shape.features + 8 * shape.classes) + 4 * rows * shape.classes
         return fixed + 12 * fitted**2 + 24 * 1024 * fitted + len(trials) * each
     last = list(loads(trials[0]))[-1]
     batch = min(model.batch_size, shape.train_rows)
@@ -145,7 +155,7 @@ def disk(trials: Sequence[Trial]) -> int:
     for trial in trials:
         shape = shape_of(trial)
         if trial.model.family == "svm":  # about half of the rows become support vectors
-            sizes[trial.id] = shape.train_rows * (2 * shape.features + 2 * shape.classes**2) + MEGABYTE // 20
+            sizes[trial.id] = shape.train_rows * (2 * shape.features + 4 * shape.classes) + MEGABYTE // 20
             continue
         phases = [load for load in loads(trial) if not load.key.endswith("/global")]
         sizes |= {load.key: (8 if trial.precision == "fp64" else 4) * load.weights for load in phases}
@@ -153,19 +163,18 @@ def disk(trials: Sequence[Trial]) -> int:
     return sum(sizes.values())
 
 
-def seconds(cohorts: Sequence[Sequence[Trial]], device: str) -> float:
-    """For one worker that has the whole device, if no trial stops early."""
-    from denoiselab.sweep.pace import pace_of  # it imports torch
-
-    total, counted = START_UP, set[str]()
+def seconds(cohorts: Sequence[Sequence[Trial]], pace_of: Callable[[Trial], Pace]) -> list[float]:
+    """For each cohort, if no trial stops early. A shared stage counts for the first cohort that needs it."""
+    totals, counted = [], set[str]()
     for cohort in cohorts:
         first: Any = cohort[0]
-        shape, pace = shape_of(first), pace_of(first, device)
+        shape, pace, total = shape_of(first), pace_of(first), len(cohort) * SAVING
         rows = shape.train_rows + shape.valid_rows + shape.test_rows
         if first.model.family == "svm":
             kernels = len({str(trial.model.effective() | {"C": 0}) for trial in cohort})
             fits = len(cohort) * (1 + first.model.refit) * shape.train_rows**2
             total += svm_work(first) / pace.scoring + 5e-9 * kernels * shape.train_rows * rows + 3e-8 * fits
+            totals.append(total)
             continue
         batch = min(first.model.batch_size, shape.train_rows)
         for phase in zip(*map(loads, cohort)):
@@ -181,5 +190,5 @@ def seconds(cohorts: Sequence[Sequence[Trial]], device: str) -> float:
             validated = load.epochs * shape.valid_rows / getattr(first.model, "validate_every", 1)
             total += steps * (step + bool(members) * (2 + load.layers) * pace.layer)
             total += 2 * members * load.forward * (validated / pace.products + rows / pace.scoring)
-        total += len(cohort) * SAVING
-    return total
+        totals.append(total)
+    return totals

@@ -1,8 +1,9 @@
 """What may be set under `cluster.`, and the workers that it comes to."""
 
 import os
-import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Literal
 
 import psutil
@@ -14,10 +15,16 @@ from denoiselab.errors import UserError
 from denoiselab.settings.checks import explained
 from denoiselab.settings.model import Count, NonNegative, Positive
 from denoiselab.settings.trial import Trial
+from denoiselab.sweep import estimate
+from denoiselab.sweep.gpus import find_gpus
+from denoiselab.sweep.pace import typical_pace
 
 GB = 2**30
+FILL = 0.6  # of a worker's memory: a cohort's peak may be 1.5 times its estimate
 Kind = Literal["local", "parallel", "slurm"]
 _KINDS: dict[str, Kind] = {"BasicLauncher": "local", "JoblibLauncher": "parallel", "SlurmLauncher": "slurm"}
+_LIBRARIES = GB // 2  # the memory of a worker that has only imported them
+_WORTH_A_PROCESS, _WORTH_A_SLURM_JOB = 5, 120  # seconds of training
 
 
 class Cluster(BaseModel):
@@ -39,12 +46,13 @@ class Cluster(BaseModel):
 
 @dataclass(frozen=True)
 class Hardware:
-    kind: Kind
+    kind: Kind  # of Hydra's launcher
     devices: tuple[str, ...]  # one for each worker
     threads: int  # this and the bytes below are one worker's share
     memory: int
     gpu_memory: int
     checkpoint_seconds: float
+    in_process: bool = False  # the only worker is the command itself
 
     @property
     def workers(self) -> int:
@@ -57,20 +65,24 @@ class Hardware:
         return self.gpu_memory if self.on_gpu(trial) else self.memory
 
 
-def find_hardware(config: DictConfig) -> Hardware:
+def find_hardware(config: DictConfig, trials: Sequence[Trial], workers_before: int = 0) -> Hardware:
+    """Resumed trials keep their `workers_before`, and so their threads, which can change how sums round."""
     with explained("cluster"):
         cluster = Cluster.model_validate(OmegaConf.to_container(config.cluster, resolve=True))
     kind = _KINDS.get(config.hydra.launcher._target_.rpartition(".")[2])
     if kind is None:
-        raise UserError("This hydra/launcher is not supported: use cluster=local, parallel or slurm.")
+        raise UserError("This hydra/launcher is not supported: use cluster=auto, local, parallel or slurm.")
     if kind == "slurm":
-        return _on_slurm(cluster, config.device, config.hydra.launcher)
-    if kind == "parallel" and config.hydra.launcher.n_jobs > 0:
+        return _on_slurm(cluster, config, trials, workers_before)
+    if kind == "local":
+        cluster.workers = 1
+    elif config.hydra.launcher.n_jobs > 0:
         cluster.workers = cluster.workers or config.hydra.launcher.n_jobs
-    return _on_this_machine(cluster, config.device, kind)
+    return _on_this_machine(cluster, config, kind, trials, workers_before)
 
 
-def _on_slurm(cluster: Cluster, device: str, launcher: DictConfig) -> Hardware:
+def _on_slurm(cluster: Cluster, config: DictConfig, trials: Sequence[Trial], before: int) -> Hardware:
+    launcher, device = config.hydra.launcher, config.device
     if cluster.memory_gb and cluster.memory_gb % 1:
         raise UserError(f"cluster.memory_gb={cluster.memory_gb}: on Slurm it must be a whole number.")
     if launcher.array_parallelism < 1:
@@ -78,9 +90,10 @@ def _on_slurm(cluster: Cluster, device: str, launcher: DictConfig) -> Hardware:
     gpu = launcher.gpus_per_node or launcher.gpus_per_task or "gpu" in (launcher.gres or "")
     if device == "auto":
         device = "cuda" if gpu else "cpu"
+    useful = max(before, _useful_workers(trials, device, _WORTH_A_SLURM_JOB))
     return Hardware(
         "slurm",
-        (device,) * launcher.array_parallelism,
+        (device,) * (cluster.workers or min(launcher.array_parallelism, useful)),
         launcher.cpus_per_task or cluster.cpus,
         int((launcher.mem_gb or cluster.memory_gb or 16) * GB),
         int((cluster.gpu_memory_gb or 16) * GB),
@@ -88,39 +101,49 @@ def _on_slurm(cluster: Cluster, device: str, launcher: DictConfig) -> Hardware:
     )
 
 
-def _on_this_machine(cluster: Cluster, device: str, kind: Kind) -> Hardware:
+def _on_this_machine(
+    cluster: Cluster, config: DictConfig, kind: Kind, trials: Sequence[Trial], before: int
+) -> Hardware:
     from joblib import cpu_count
 
-    gpus, usable = _gpus(device), cpu_count()  # within the affinity and a container's quota
+    automatic = config.hydra.runtime.choices.get("cluster") == "auto" and not cluster.workers
+    only_svms = all(trial.model.family == "svm" for trial in trials)
+    gpus = {} if only_svms and config.device == "auto" else find_gpus(config.device)
+    names = list(gpus)[: 1 if automatic else None] or ["cpu"]
+    usable = cpu_count()  # within the affinity and a container's quota
     cores = min(usable, psutil.cpu_count(logical=False) or usable)
     asked = os.environ.get("OMP_NUM_THREADS", "")
     most_threads = int(asked) if asked.isdigit() else 0
-    workers = 1 if kind == "local" else cluster.workers or len(gpus) or max(1, cores // (most_threads or 1))
-    names = list(gpus) or ["cpu"]
-    memory = cluster.memory_gb * GB if cluster.memory_gb else memory_limit()
-    gpu_memory = cluster.gpu_memory_gb * GB if cluster.gpu_memory_gb else min(gpus.values(), default=0)
+    if automatic:  # the limit is the whole command's, as for any other program
+        cores, most_threads = min(cores, most_threads or cores), 0
+    memory = int(cluster.memory_gb * GB) if cluster.memory_gb else memory_limit()
+    if not (workers := cluster.workers):
+        most = len(names) if gpus else min(cores // (most_threads or 1), _fitting_workers(trials, memory))
+        workers = max(1, min(most, before or _useful_workers(trials, names[0], _WORTH_A_PROCESS)))
+    gpu_memory = (
+        cluster.gpu_memory_gb * GB if cluster.gpu_memory_gb else min(gpus.get(name, 0) for name in names)
+    )
     devices = tuple(names[worker % len(names)] for worker in range(workers))
     return Hardware(
         kind,
         devices,
         max(1, min(cores // workers, most_threads or cores)),
-        int(memory / workers),
+        memory // workers,
         int(gpu_memory / devices.count(devices[0])),
         cluster.checkpoint_seconds,
+        # Under a budget the worker is a child process, which can be killed in the middle of a long step.
+        in_process=workers == 1 and (automatic or kind == "local") and config.get("budget") is None,
     )
 
 
-def _gpus(device: str) -> dict[str, int]:
-    """Each GPU to use, with its memory. Importing torch takes seconds, so a driver is looked for first."""
-    if device == "cpu" or (device == "auto" and not any(map(shutil.which, ("nvidia-smi", "rocm-smi")))):
-        return {}
-    import torch
+def _useful_workers(trials: Sequence[Trial], device: str, least_seconds: float) -> int:
+    """Each must have enough to do, and none can be quicker than the longest trial with its stages."""
+    pace, groups = partial(typical_pace, device, 1), estimate.by_shape(trials)
+    total = sum(estimate.seconds(groups, pace))
+    longest = max(estimate.seconds([group[:1]], pace)[0] for group in groups)
+    return max(1, min(round(total / longest), int(total / least_seconds)))
 
-    found = {
-        f"cuda:{index}": torch.cuda.get_device_properties(index).total_memory
-        for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
-    }
-    chosen = {name: size for name, size in found.items() if device in ("auto", "cuda", name)}
-    if not chosen and device != "auto":
-        raise UserError(f"device={device}, but torch sees {', '.join(found) or 'no GPU'}. Use device=auto.")
-    return chosen
+
+def _fitting_workers(trials: Sequence[Trial], memory: int) -> int:
+    largest = max(estimate.memory(group[:1]) for group in estimate.by_shape(trials))
+    return int(memory / (largest / FILL + _LIBRARIES))

@@ -1,0 +1,51 @@
+"""When a sweep would not fit on its disk, it keeps every result, but few weights and stages."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+
+from denoiselab.launch.jobs import JOB_FILE, Job
+from denoiselab.settings.fingerprint import digest
+from denoiselab.settings.trial import Trial
+from denoiselab.training.outcome import Outcome
+from denoiselab.workspace import Workspace, atomic
+
+_USABLE = 0.9  # of the free space: checkpoints and logs need some too
+
+
+def usable_bytes(workspace: Workspace) -> int:
+    folder = next(path for path in (workspace.root, *workspace.root.parents) if path.exists())
+    return int(_USABLE * shutil.disk_usage(folder).free)
+
+
+def keep_only_best_weights(job: Job, trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> None:
+    """A trial keeps its weights if it is the launch's best so far for its model and data, on validation."""
+    ranked = sorted(zip(map(_rank, outcomes), range(len(trials))))
+    for rank, member in ranked:
+        key = digest(
+            [trials[member].model.name, trials[member].data.effective(), trials[member].data_checksum]
+        )
+        best = job.folder.parents[1] / f"best-{key[:12]}"
+        if not best.exists() or rank <= tuple(map(float, best.read_text().split())):
+            atomic.write_file(best, " ".join(map(str, rank)).encode())
+        else:
+            outcomes[member].weights = {}
+
+
+def _rank(outcome: Outcome) -> tuple[float, float, float]:
+    measures = outcome.measures
+    return (
+        float(outcome.status != "finished"),
+        measures.get("valid_error", 100),
+        measures.get("valid_loss", 0),
+    )
+
+
+def drop_unneeded_stages(ended: Job) -> None:
+    """Those of a job that has ended, unless another job in the workspace starts from them."""
+    workspace = ended.workspace
+    jobs = filter(None, (Job.read(path.parent) for path in workspace.jobs.glob(f"*/*/*/{JOB_FILE}")))
+    for stage in set(ended.spec.stages).difference(*(job.spec.stages for job in jobs)):
+        # Renamed first: half a stage must never look like a whole one. Another worker may be quicker.
+        with workspace.writing() as drafts, atomic.draft(drafts) as aside, suppress(FileNotFoundError):
+            workspace.stage_folder(stage).rename(aside)
