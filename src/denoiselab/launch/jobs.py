@@ -64,6 +64,7 @@ class State(BaseModel):
     message: str = ""
     started: float | None = None
     process: int = 0  # the worker's id
+    deaths: int = 0  # of its workers, in this launch
     progress: float = 0
 
 

@@ -85,7 +85,7 @@ class Scheduler:
         for message in dead.drop_damaged_checkpoints():
             self.say(message)
         Job(dead.folder, job.spec).write()
-        dead.update(status="queued", message="")
+        dead.update(status="queued", message="", deaths=0)
         dead.folder.rename(job.folder)
 
     def _specs(self, cohorts: list[Cohort]) -> list[JobSpec]:

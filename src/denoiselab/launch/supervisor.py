@@ -12,7 +12,6 @@ import subprocess
 import sys
 import threading
 import time
-from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,7 +29,6 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 def supervise(queue: Path, device: str, threads: int, patience: float = math.inf) -> bool:
     """False when a signal left jobs untrained. After one, the child has `patience` seconds to save."""
-    deaths: Counter[Path] = Counter()
     with atomic.writing_to(queue.parents[2]):
         while has_work(queue) and (first := next(jobs_in(queue, "queued"), None)):
             if _asked_to_stop(queue):
@@ -50,8 +48,7 @@ def supervise(queue: Path, device: str, threads: int, patience: float = math.inf
                 break
             # A child that died while starting is blamed on the next job, or it would be restarted for ever.
             for job in held or filter(None, [take_job(queue)]):
-                deaths[job.folder] += 1
-                _after_death(job, status, deaths[job.folder])
+                _after_death(job, status)
     return True
 
 
@@ -80,13 +77,13 @@ def _run_child(first: Job, device: str, threads: int, patience: float) -> tuple[
         return child.pid, child.returncode
 
 
-def _after_death(job: Job, status: int, deaths: int) -> None:
+def _after_death(job: Job, status: int) -> None:
     """The first death may be chance, so the cohort resumes as it is. A second SIGKILL is taken for memory."""
     cause = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
     with job.log.open("a") as log:
         print(f"The worker {cause}", file=log)
-    if deaths == 1:
-        job.update(status="queued")
+    if not job.state().deaths:
+        job.update(status="queued", deaths=1)
     elif status == -signal.SIGKILL and len(job.ids) > 1:
         job.split()
     else:
