@@ -4,7 +4,8 @@ scale: reduced
 include: [beyond, ablation, readings]
 
 changes:
-  - set: {data.source: rebuilt, seed: 0, model.width: 256, model.epochs: 50, model.lr_decay: 0.98}
+  - set: {data.source: rebuilt, seed: 0, model.preset: paper}
+  - set: {model.width: 256, model.epochs: 50, model.lr_decay: 0.98}
   - where: {data: mnist}  # five times the rows
     set: {model.epochs: 15, model.lr_decay: 0.95}
   - where: {data: rectangles}  # a tenth of the rows

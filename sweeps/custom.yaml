@@ -1,9 +1,10 @@
 # denoiselab sweep custom data.path=FILE
-# `auto` is the value that suits the file's size (docs/predict.md), and auto*2 is twice that.
+# `auto` is the value that suits the file's size (docs/defaults.md), and auto*2 is twice that.
 title: Every family on your data
 
 fixed:
   data: file
+  model.preset: paper  # for the settings that are not named here
   model.width: auto
   model.batch_size: auto
   model.epochs: auto
@@ -32,7 +33,7 @@ grids:
     model.visible: [clamped, fed-back]
     model.init_scale: auto
     model.sigma: [auto, auto*2]
-    model.class_sigma: auto
+    model.class_gradient: auto
     model.lr: [auto*0.5, auto]
     model.lr_decay: auto
 

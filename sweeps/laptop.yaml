@@ -4,7 +4,7 @@ scale: reduced
 include: [papers]
 
 changes:
-  - set: {data.source: rebuilt}
+  - set: {data.source: rebuilt, model.preset: paper}
 
   - where: {model: [svm-rbf, svm-poly]}
     set: {data.train_rows: 3000, model.C: [1, 10], model.degree: [2, 5]}

@@ -3,6 +3,7 @@ scale: reduced
 
 fixed:
   data.source: rebuilt
+  model.preset: paper
   model.width: [64, 128]
   seed: [0, 1]
 

@@ -1,10 +1,10 @@
-"""Trials as the command line makes them."""
+"""Trials as the command line makes them, with the papers' defaults unless a model.preset is given."""
 
 from functools import cache
 
 from denoiselab.settings.compose import Composer
 from denoiselab.sweep.grids import Expander
-from denoiselab.sweep.plan import Overrides
+from denoiselab.sweep.overrides import Overrides
 
 
 @cache
@@ -14,11 +14,12 @@ def _expander():
 
 def trials(*overrides):
     expander = _expander()
-    axes = Overrides.parse(expander.composer, overrides, multirun=True).axes
+    axes = Overrides.parse(expander.composer, ["model.preset=paper", *overrides]).axes
     found = []
     for grid in expander.grids(axes):
-        settings = {key: values for key, values in axes.items() if not expander.is_group(key)}
-        assert grid.replace(settings) == set(settings)
+        settings = {key: values for key, values in axes.items() if not expander.composer.is_group(key)}
+        grid.replace(settings)
+        assert set(grid.axes) == {key.lstrip("+") for key in settings}
         found += expander.trials(grid)
     return found
 

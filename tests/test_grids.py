@@ -1,9 +1,11 @@
 """Which trials a command line or a sweep file stands for."""
 
 import pytest
+from sklearn.datasets import load_iris
 
 from denoiselab.cli import parse
 from denoiselab.commands.train import make_plan
+from denoiselab.errors import UserError
 
 SWEEP = """
 scale: paper
@@ -112,3 +114,101 @@ def test_the_manifests_command_finishes_the_launch_and_retrains_nothing():
 def test_hydra_answers_cfg_and_help(cli):
     assert "walkbacks: 4" in cli("train", "model=dgsn", "model.depth=2", "--cfg", "job", "--resolve").out
     assert "svm-poly" in cli("train", "--help").out
+
+
+@pytest.mark.parametrize(
+    ("sweep", "seeds"),
+    [("sort(range(9,0,-4))", [1, 5, 9]), ("sort(sweep=range(0,5,2),reverse=true)", [4, 2, 0])],
+)
+def test_sorting_a_range_keeps_its_values(sweep, seeds):
+    assert [trial.seed for trial in plan("train", "-m", f"seed={sweep}").trials] == seeds
+
+
+@pytest.mark.parametrize(
+    "override", ['+hydra.sweeper.params={seed:"4,5"}', "+hydra.sweeper.params.seed='range(4,6)'"]
+)
+def test_sweeper_params_on_the_command_line_are_axes(override):
+    assert [trial.seed for trial in plan("train", "-m", override).trials] == [4, 5]
+
+
+@pytest.fixture
+def configs(tmp_path):
+    (tmp_path / "experiment").mkdir()
+
+    def write(name, text):
+        header = "defaults: [config, _self_]" if name == "primary" else "# @package _global_"
+        (tmp_path / f"{name}.yaml").write_text(f"{header}\n{text}")
+        return ["-cd", tmp_path, *(["-cn", name] if name == "primary" else [])]
+
+    return write
+
+
+def test_sweeper_params_in_a_config_are_axes_that_the_command_line_replaces(configs, capsys):
+    primary = configs(
+        "primary", "hydra: {sweeper: {params: {model: 'sda,dbn', seed: '1,2', model.depth: 2}}}"
+    )
+    assert len(plan("train", "-m", *primary).trials) == 4
+    planned = plan("train", "-m", "seed=7", *primary)
+    assert values(planned, "model.name", "model.depth", "seed") == {("sda", 2, 7), ("dbn", 2, 7)}
+    assert len(plan("train", *primary).trials) == 1
+    assert "without -m" in capsys.readouterr().err
+
+
+def test_an_experiment_file_sets_the_groups_the_settings_the_grid_and_the_launch(configs):
+    text = """
+defaults: [override /model: dgsn, override /cluster: parallel]
+units: 24
+model: {width: "${units}", lr: 0.1}
+tracking: none
+hydra: {mode: MULTIRUN, sweeper: {params: {model.sigma: "0,0.2"}}}
+"""
+    planned = plan("train", "+experiment=noise", "model.lr=0.3", *configs("experiment/noise", text))
+    assert values(planned, "model.width", "model.sigma", "model.lr") == {(24, 0, 0.3), (24, 0.2, 0.3)}
+    assert (planned.multirun, planned.config.tracking) == (True, "none")
+    assert "joblib" in planned.config.hydra.launcher._target_
+
+
+def test_a_grid_over_experiments_may_not_differ_in_the_launch(configs):
+    configs("experiment/a", "seed: 3")
+    folder = configs("experiment/b", "seed: 4")
+    assert values(plan("train", "-m", "+experiment=a,b", *folder), "seed") == {(3,), (4,)}
+    configs("experiment/b", "device: cpu")
+    with pytest.raises(UserError, match="set device"):
+        plan("train", "-m", "+experiment=a,b", *folder)
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [
+        ("epochs: 3", "Did you mean model.epochs"),
+        ("a: {b: 1, c: 2}\nseed: ${a.b}", "a.c is no setting"),
+        ("hydra: {run: {dir: here}}", "hydra.run.dir would have no effect"),
+        ("hydra: {callbacks: {mine: {_target_: a.B}}}", "hydra.callbacks"),
+    ],
+)
+def test_a_key_without_effect_in_a_primary_config_is_refused(configs, text, phrase):
+    with pytest.raises(UserError, match=phrase):
+        plan("train", *configs("primary", text))
+
+
+def test_an_added_key_counts_where_an_interpolation_refers_to_it():
+    assert values(plan("train", "+units=12", "model.width=${units}"), "model.width") == {(12,)}
+
+
+def test_an_extension_of_custom_adds_its_grids_on_the_same_data(tmp_path):
+    load_iris(as_frame=True).frame.to_csv(tmp_path / "iris.csv")
+    mine = tmp_path / "mine.yaml"
+    mine.write_text(f"extends: custom\nfixed: {{data.path: {tmp_path}/iris.csv}}\ngrids: [{{model: probe}}]")
+    custom = {trial.id for trial in plan("sweep", "custom", f"data.path={tmp_path}/iris.csv").trials}
+    (added,) = [trial for trial in plan("sweep", mine).trials if trial.id not in custom]
+    assert (added.model.name, added.data.label_in_tables) == ("probe", "iris")
+    mine.write_text("extends: custom\ngrids: [{model: probe}]")
+    assert values(plan("sweep", mine, "data=digits", "model=probe,mlp"), "data.name") == {("digits",)}
+
+
+def test_an_extension_of_a_sweep_that_includes_others_keeps_them_and_their_changes(tmp_path):
+    mine = tmp_path / "mine.yaml"
+    mine.write_text("extends: beyond-laptop\ngrids: [{model: mlp, data: rectangles}]")
+    planned = plan("sweep", mine)
+    assert planned.trials[1:] == plan("sweep", "beyond-laptop").trials
+    assert (planned.trials[0].model.name, planned.trials[0].model.width) == ("mlp", 256)

@@ -28,6 +28,7 @@ once:
   sda, small batches: {<<: *stack, module: da, finetune_batch_size: 4}
   sda, stopped early: {<<: *stack, module: da, lr: 0.3, epochs: 8, patience: 1}
   sdaic, L1: {<<: *stack, module: daic, l1: 0.002, masking: independent}
+  sda, mean bias: {<<: *stack, module: da, input_bias: mean}
 
   dgsn: &dgsn
     family: dgsn
@@ -50,6 +51,7 @@ once:
     validate_every: 1
   dgsn, clamped: {<<: *dgsn, visible: clamped, depth: 2, class_sigma: 0.1, validate_every: 2}
   dgsn, two paths: {<<: *dgsn, unit: two-path, lambda_schedule: static}
+  dgsn, straight-through: {<<: *dgsn, class_gradient: straight-through}
 
   dgsn-plus: &plus
     <<: *dgsn

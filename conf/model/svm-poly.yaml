@@ -5,3 +5,4 @@ defaults:
 
 name: svm-poly
 kernel: poly
+gamma: 0.02 or auto*0.2

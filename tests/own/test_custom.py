@@ -8,7 +8,8 @@ import pytest
 from builders import trial
 from sklearn.datasets import load_wine
 
-from denoiselab.settings.suited import suited_settings
+from denoiselab.settings.compose import model_settings
+from denoiselab.settings.defaults import DataSize
 from denoiselab.workspace import Workspace
 
 
@@ -50,15 +51,15 @@ def test_auto_names_the_same_trial_as_the_number_that_it_stands_for(wine):
 
 @pytest.mark.parametrize(("rows", "features"), [(150, 4), (1500, 64), (200_000, 784), (100, 3000)])
 def test_a_dgsns_first_matrix_starts_with_a_norm_just_below_one(rows, features):
-    settings = suited_settings("dgsn", rows, features, 10)
+    settings = model_settings("dgsn", DataSize(rows, features, 10))
     drawn = np.random.default_rng(0).normal(0, settings.init_scale, (features, settings.width))
     assert 0.4 < np.linalg.norm(drawn, 2) < 1
 
 
 def test_work_grows_more_slowly_than_the_rows():
-    small, large = (suited_settings("sda", rows, 784, 10) for rows in (20_000, 200_000))
+    small, large = (model_settings("sda", DataSize(rows, 784, 10)) for rows in (20_000, 200_000))
     assert small.epochs > large.epochs >= 10
 
 
 def test_an_mlp_stays_without_pretraining():
-    assert suited_settings("mlp", 1000, 10, 2).pretrain_epochs == 0
+    assert model_settings("mlp", DataSize(1000, 10, 2)).pretrain_epochs == 0

@@ -52,7 +52,6 @@ def test_the_defaults_come_within_three_points_of_a_scaled_mlp(kind, load):
     assert ours.score(test_x, test_y) >= mlp.score(test_x, test_y) - 0.03
 
 
-@pytest.mark.filterwarnings("ignore:DGSNClassifier never predicts")  # it may lose one or two
 def test_the_dgsns_defaults_learn_most_of_thirty_classes():
     x, y = make_blobs(600, n_features=16, centers=30, random_state=0)  # far apart
     assert DGSNClassifier(epochs="auto*0.5", random_state=0).fit(x[::2], y[::2]).score(x[1::2], y[1::2]) > 0.9

@@ -9,8 +9,8 @@ from denoiselab.errors import UserError
 from denoiselab.launch.console import output_may_close
 from denoiselab.settings.compose import Composer
 from denoiselab.settings.shipped import CONF
-from denoiselab.sweep.files import read_sweeps
-from denoiselab.sweep.plan import Overrides, Plan, plan_grid, plan_sweep
+from denoiselab.sweep.plan import Plan, plan_grid, plan_sweep
+from denoiselab.sweep.sweep_file import read_sweeps
 
 
 def run(args: argparse.Namespace) -> int:
@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
 
     with output_may_close():
         status = launch(plan, args.dry_run, started)
-        if args.multirun and not args.dry_run and status < 128:
+        if plan.multirun and not args.dry_run and status < 128:
             _report(plan)
     return status
 
@@ -30,11 +30,10 @@ def run(args: argparse.Namespace) -> int:
 def make_plan(args: argparse.Namespace) -> Plan:
     composer = Composer(args.config_dir, args.config_name)
     composer.expose_users_code()
-    overrides = Overrides.parse(composer, args.overrides, args.multirun)
     again = [word for word in args.argv if word != "--dry-run" and not word.startswith("retrain=")]
     command = shlex.join(["denoiselab", *again])
     if args.command == "train":
-        return plan_grid(composer, overrides, command)
+        return plan_grid(composer, args.overrides, args.multirun, command)
 
     from denoiselab.report.declarations import check
 
@@ -44,7 +43,7 @@ def make_plan(args: argparse.Namespace) -> Plan:
             check(sweep.tables, sweep.figures)
         except UserError as error:
             raise UserError(f"{sweep.name}: {error}") from None
-    return plan_sweep(composer, sweeps, overrides, command)
+    return plan_sweep(composer, sweeps, args.overrides, command)
 
 
 def _report(plan: Plan) -> None:

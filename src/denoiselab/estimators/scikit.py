@@ -19,7 +19,8 @@ from denoiselab.data import Scaling, Split
 from denoiselab.data.splitting import doubt_about_minus_one
 from denoiselab.errors import UserError
 from denoiselab.estimators.predictor import Predictor
-from denoiselab.settings.suited import suited_settings
+from denoiselab.settings.compose import model_settings
+from denoiselab.settings.defaults import DataSize
 from denoiselab.settings.trial import Precision
 
 WATCHED_ROWS = 5000  # of the training rows, at most, choose the epoch when none are held out
@@ -97,7 +98,9 @@ class Training(Applied):
             key: value.item() if isinstance(value, np.generic) else value for key, value in given.items()
         }
         with _as_value_error():
-            settings = suited_settings(self.model_name, len(train.x), train.x.shape[1], classes, **given)
+            settings = model_settings(
+                self.model_name, DataSize(len(train.x), train.x.shape[1], classes), **given
+            )
             predictor, history = fit(settings, train, valid, classes, seed, self.precision, str(self.device))
         if history.diverged_in or not all(np.isfinite(array).all() for array in predictor.weights.values()):
             rate = {"train": "lr", "global": "global_lr"}.get(history.diverged_in or "train", "pretrain_lr")
@@ -176,7 +179,7 @@ class DGSNClassifier(NetworkClassifier):
         depth: int = 3,
         *,
         sigma: float | str = "auto",
-        visible: str = "clamped",
+        visible: str = "auto",
         init_scale: float | str = "auto",
         lr: float | str = "auto",
         epochs: int | str = "auto",
@@ -200,7 +203,7 @@ class StackClassifier(NetworkClassifier):
     `module` is "da", "daic", "rbm" or the dotted name of your own. The rest is as for `DGSNClassifier`.
     """
 
-    model_name = "sda"
+    model_name = "stack"
     cure = "Try more epochs or fewer layers, or lower lr if lr × batch_size is above 1."
 
     def __init__(
@@ -209,7 +212,7 @@ class StackClassifier(NetworkClassifier):
         width: int | str = "auto",
         depth: int = 2,
         *,
-        alpha: float = 0.1,
+        alpha: float | str = "auto",
         pretrain_lr: float | str = "auto",
         pretrain_epochs: int | str = "auto",
         lr: float | str = "auto",
@@ -232,7 +235,7 @@ class StackClassifier(NetworkClassifier):
 class CodeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Training):
     """The codes of `depth` greedy modules, learnt without labels. Parameters are `StackClassifier`'s."""
 
-    model_name = "sda"
+    model_name = "stack"
 
     def __init__(
         self,
@@ -240,7 +243,7 @@ class CodeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainin
         width: int | str = "auto",
         depth: int = 1,
         *,
-        alpha: float = 0.1,
+        alpha: float | str = "auto",
         pretrain_lr: float | str = "auto",
         pretrain_epochs: int | str = "auto*3",
         batch_size: int | str = "auto",

@@ -20,6 +20,7 @@ class DGSN(Classifier):
         self.walkbacks: int = members.shared("walkbacks")
         self.clamped = members.shared("visible") == "clamped"
         self.two_paths = members.shared("unit") == "two-path"
+        self.straight_through = members.shared("class_gradient") == "straight-through"
         self.sigma, self.class_sigma = members.each("sigma"), members.each("class_sigma")
         sizes = [inputs, *[members.shared("width")] * (self.depth - 1), classes]
         scale = members.each("init_scale")
@@ -38,7 +39,10 @@ class DGSN(Classifier):
         if noise is None:
             return rectifier(drive, self.b[layer])
         sigma, units = self.class_sigma if layer == self.depth else self.sigma, drive.shape[2]
-        return noisy_rectifier(drive, self.b[layer], sigma, noise.gaussian(units), noise.gaussian(units))
+        h = noisy_rectifier(drive, self.b[layer], sigma, noise.gaussian(units), noise.gaussian(units))
+        if self.straight_through and layer == self.depth:
+            return with_linear_gradient(h.detach(), drive, self.b[layer])
+        return h
 
     def walk(self, x: Tensor, noise: Noise | None = None) -> Iterator[tuple[Tensor, Tensor | None]]:
         """The reconstruction after each of the K walkbacks, and from walkback d on, the class layer."""
@@ -108,3 +112,10 @@ def noisy_rectifier(drive: Tensor, bias: Tensor, sigma: Tensor, before: Tensor, 
     """noise + relu(noise + b + drive)"""
     sigma = sigma.to(drive.dtype)
     return (drive + bias.to(drive.dtype)).addcmul(sigma, before).relu().addcmul(sigma, after)
+
+
+@fused
+def with_linear_gradient(h: Tensor, drive: Tensor, bias: Tensor) -> Tensor:
+    """h, with the gradient of b + drive. A rectifier that is off has none, and would stay off for good."""
+    linear = drive + bias.to(drive.dtype)
+    return h + (linear - linear.detach())

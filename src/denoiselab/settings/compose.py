@@ -7,10 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 from hydra.types import RunMode
@@ -19,31 +15,35 @@ from omegaconf.errors import OmegaConfBaseException
 
 from denoiselab.errors import UserError
 from denoiselab.settings.checks import explained, unknown
+from denoiselab.settings.defaults import DataSize, resolve_auto
+from denoiselab.settings.hydra_internals import config_loader, overrides_parser
 from denoiselab.settings.model import ModelSettings, parse_model
 from denoiselab.settings.shipped import CONF
 
 
+def _times(a: Any, b: Any) -> Any:
+    """Of a setting that is still `auto`, the product is too. The planner then resolves it again."""
+    return "auto" if "auto" in f"{a} {b}" else a * b
+
+
 def _over_root(value: float, width: Any) -> float | str:
-    """A width that is left to the data leaves this to the data too."""
-    return float(f"{value / width**0.5:.2g}") if isinstance(width, int) and width > 0 else "auto"
+    units = str(width).removesuffix(" or auto")
+    return float(f"{value / int(units) ** 0.5:.2g}") if units.isdigit() and int(units) else "auto"
 
 
-OmegaConf.register_new_resolver("denoiselab.times", lambda a, b: a * b, replace=True)
+OmegaConf.register_new_resolver("denoiselab.times", _times, replace=True)
 OmegaConf.register_new_resolver("denoiselab.over_root", _over_root, replace=True)
 
 
 class Composer:
-    def __init__(self, config_dir: Path | None = None, config_name: str = "config") -> None:
+    def __init__(self, config_dir: Path | None = None, config_name: str | None = "config") -> None:
         """`config_dir` adds a user's own groups. Their classes may lie there or in the current folder."""
         if version.getbase() is None:
             version.setbase("1.3")
-        search_path = create_config_search_path(str(CONF))
-        if config_dir is not None:
-            if not config_dir.is_dir():
-                raise UserError(f"--config-dir: there is no folder {config_dir}.")
-            search_path.prepend("command-line", f"file://{config_dir.absolute()}", SearchPathQuery("schema"))
+        if config_dir is not None and not config_dir.is_dir():
+            raise UserError(f"--config-dir: there is no folder {config_dir}.")
         self.config_dir, self.config_name = config_dir, config_name
-        self.loader = ConfigLoaderImpl(search_path)
+        self.loader = config_loader(CONF, config_dir)
         self.options = cache(self.loader.get_group_options)
 
     def expose_users_code(self) -> None:
@@ -53,7 +53,7 @@ class Composer:
 
     def parse(self, override: str) -> Override:
         try:
-            return OverridesParser.create(self.loader).parse_overrides([override])[0]
+            return overrides_parser(self.loader).parse_overrides([override])[0]
         except HydraException:
             raise UserError(
                 f"Cannot read the override {override!r}.\n"
@@ -66,8 +66,14 @@ class Composer:
         except (HydraException, OmegaConfBaseException) as error:
             raise UserError("\n".join(str(error).strip().splitlines()[:2])) from None
 
-    def check_option(self, group: str, option: Any) -> None:
-        if option not in self.options(group):
+    def is_group(self, key: str) -> bool:
+        name = key.lstrip("+")
+        return name.isidentifier() and name != "hydra" and bool(self.options(name))
+
+    def check_option(self, key: str, option: Any) -> None:
+        group = key.lstrip("+")
+        folder, _, name = f"{group}/{option}".rpartition("/")
+        if name not in self.options(folder):
             raise UserError(unknown(f"{group}={option}", [f"{group}={name}" for name in self.options(group)]))
 
 
@@ -78,9 +84,13 @@ def _model_defaults(name: str) -> DictConfig:
     return composer.compose([f"model={name}"]).model
 
 
-def model_settings(name: str, **overrides: Any) -> ModelSettings:
-    """The settings of conf/model/NAME.yaml, with some replaced: `model_settings("dgsn", width=256)`."""
+def model_settings(name: str, size: DataSize | None = None, /, **overrides: Any) -> ModelSettings:
+    """The settings of conf/model/NAME.yaml, with some replaced: `model_settings("dgsn", width=256)`.
+
+    The defaults are those for data of this size. Without one, they are the papers'.
+    """
     defaults = OmegaConf.to_container(_model_defaults(name))
     assert isinstance(defaults, dict)
+    model: Any = OmegaConf.to_object(OmegaConf.create(defaults | overrides))
     with explained("model"):
-        return parse_model(OmegaConf.to_object(OmegaConf.create(defaults | overrides)))  # type: ignore[arg-type]
+        return parse_model(resolve_auto(model, size))

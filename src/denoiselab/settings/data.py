@@ -59,6 +59,11 @@ class _Data(_Settings):
     def label_in_tables(self) -> str:
         return self.name
 
+    @property
+    def of_a_paper(self) -> bool:
+        """Whether the papers' settings were chosen for these training rows."""
+        return self.name in NAMED_SETS and self.name != "digits" and self.train_rows is None
+
     def effective(self) -> dict[str, Any]:
         """The settings that affect a result. Files count by their content, not by their paths."""
         return self.model_dump(mode="json", exclude_none=True, exclude=self._without_effect())

@@ -1,19 +1,26 @@
 """What may be set under `model.`, family by family. The defaults and their meanings are in conf/model/."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from denoiselab.errors import UserError
 
+
+class BuiltInModule(NamedTuple):
+    label: str
+    path: str  # the dotted name of its class
+
+
 MODULES = {
-    "da": "denoiselab.models.autoencoders.DenoisingAutoencoder",
-    "daic": "denoiselab.models.autoencoders.InterdependentAutoencoder",
-    "da-settling": "denoiselab.models.settling.SettlingAutoencoder",
-    "rbm": "denoiselab.models.rbm.RBM",
-    "srbm": "denoiselab.models.settling.SemiRestrictedRBM",
+    "rbm": BuiltInModule("RBM", "denoiselab.models.rbm.RBM"),
+    "srbm": BuiltInModule("SRBM", "denoiselab.models.settling.SemiRestrictedRBM"),
+    "da": BuiltInModule("DA", "denoiselab.models.autoencoders.DenoisingAutoencoder"),
+    "da-settling": BuiltInModule("DA-settling", "denoiselab.models.settling.SettlingAutoencoder"),
+    "daic": BuiltInModule("DA-IC", "denoiselab.models.autoencoders.InterdependentAutoencoder"),
 }
+MODULE_CLASSES = {name: module.path for name, module in MODULES.items()}
 VARIANTS = {"dgsn": "denoiselab.models.dgsn.DGSN", "dgsn-plus": "denoiselab.models.dgsn_plus.DGSNPlus"}
 
 
@@ -113,9 +120,10 @@ class GreedySettings(ModelSettings):
     l1: NonNegative
     iterations: Count
     init_gain: Positive
+    input_bias: Literal["zero", "mean"] = "zero"
 
     def module_class(self) -> str:
-        return _class_named(self.module, MODULES, "module")
+        return _class_named(self.module, MODULE_CLASSES, "module")
 
     def without_effect(self) -> set[str]:
         idle = set()
@@ -123,7 +131,7 @@ class GreedySettings(ModelSettings):
             idle |= {"iterations"}
         if self.module in ("rbm", "srbm"):
             idle |= {"alpha", "masking"}
-        return idle if self.pretrain_epochs else idle | {"pretrain_lr", "l1"}
+        return idle if self.pretrain_epochs else idle | {"pretrain_lr", "l1", "input_bias"}
 
     def of_layer(self, layer: int) -> dict[str, Any]:
         """The settings that affect the pre-training of a layer, counted from 1."""
@@ -164,7 +172,7 @@ class StackSettings(GreedySettings):
 
     @model_validator(mode="after")
     def _global_fine_tuning_needs_autoencoders(self) -> Self:
-        if self.global_epochs and self.module in ("rbm", "srbm"):
+        if self.global_epochs and self.module_class() in (MODULE_CLASSES["rbm"], MODULE_CLASSES["srbm"]):
             raise ValueError("model.global_epochs is for stacks of autoencoders: leave it at 0 for RBMs")
         return self
 
@@ -190,6 +198,7 @@ class DGSNSettings(ModelSettings):
     walkbacks: Count
     sigma: NonNegative
     class_sigma: NonNegative
+    class_gradient: Literal["rectified", "straight-through"] = "rectified"
     visible: Literal["fed-back", "clamped"]
     unit: Literal["one-path", "two-path"]
     init_scale: Positive
@@ -213,7 +222,7 @@ class DGSNSettings(ModelSettings):
     def _the_signal_reaches_the_top(self) -> Self:
         if self.walkbacks < self.depth:
             raise ValueError(
-                f"model.walkbacks={self.walkbacks} is below model.depth={self.depth}, so no sweep would be"
+                f"model.walkbacks={self.walkbacks} is below model.depth={self.depth}, so no walkback would be"
                 f" scored on the class layer: use at least {self.depth}"
             )
         if self.lambda_schedule == "annealed" and self.lambda_end == 0:
@@ -235,7 +244,7 @@ class DGSNPlusSettings(DGSNSettings):
     def without_effect(self) -> set[str]:
         idle = super().without_effect()
         if self.class_layer == "softmax":
-            idle |= {"class_sigma"}
+            idle |= {"class_sigma", "class_gradient"}
         return idle | {"corruption_level"} if self.corruption == "none" else idle
 
     @model_validator(mode="after")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from denoiselab.settings.fingerprint import PACKAGE, digest, file_hash, source_hashes
-from denoiselab.settings.model import MODULES, VARIANTS
+from denoiselab.settings.model import MODULE_CLASSES, VARIANTS
 
 LISTED = Path(__file__).with_name("revisions.json")
 STORED_LENGTH = 16  # of a revision in a trial's record
@@ -40,7 +40,7 @@ def revision(*classes: str) -> str:
         return listed.get(hashed, hashed)
     hashes = source_hashes(map(_module, classes))
     theirs = {module: hashed for module, hashed in hashes.items() if not is_built_in(module)}
-    relatives = VARIANTS if f"{_MODELS}dgsn" in hashes else MODULES
+    relatives = VARIANTS if f"{_MODELS}dgsn" in hashes else MODULE_CLASSES
     ours = [revision(name, *filter(is_built_in, classes)) for name in relatives.values()]
     return f"{digest(theirs)[:8]}+{digest(sorted(set(ours)))}"
 
@@ -53,8 +53,8 @@ def current(settings: Mapping[str, Any]) -> str | None:
     """What `Record.code` would be today for these dotted settings. None for a user's own class."""
     module, variant = str(settings.get("model.module")), str(settings.get("model.variant"))
     classes = {
-        "stack": [MODULES.get(module, module), f"{_MODELS}stack.Stack"],
-        "probe": [MODULES.get(module, module), f"{_MODELS}probe.Probe"],
+        "stack": [MODULE_CLASSES.get(module, module), f"{_MODELS}stack.Stack"],
+        "probe": [MODULE_CLASSES.get(module, module), f"{_MODELS}probe.Probe"],
         "dgsn": [VARIANTS.get(variant, variant)],
         "svm": [f"{_MODELS}svm.KernelMachine"],
     }.get(str(settings.get("model.family")))

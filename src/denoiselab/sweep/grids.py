@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice, product
+from itertools import product
 from typing import Annotated, Any
 
 from hydra.core.override_parser.types import Override
@@ -22,14 +22,15 @@ from pydantic import BaseModel, Field
 
 from denoiselab.data import checksum, describe
 from denoiselab.errors import UserError
+from denoiselab.settings.catalogue import contradicts, why_fixed
 from denoiselab.settings.checks import explained, unresolved
 from denoiselab.settings.compose import Composer
 from denoiselab.settings.data import DataSettings, parse_data
+from denoiselab.settings.defaults import MOST_SVM_ROWS, DataSize, resolve_auto
+from denoiselab.settings.hydra_internals import MOST_TRIALS, sweep_values
 from denoiselab.settings.model import parse_model
-from denoiselab.settings.suited import MOST_SVM_ROWS, is_auto, suit
 from denoiselab.settings.trial import Precision, Trial
 
-MOST_TRIALS = 100_000
 OF_A_TRIAL = ("model", "data", "seed", "precision")  # the rest of the configuration is about the launch
 
 Axes = dict[str, list[Any]]  # a fixed setting is an axis with one value; +key adds a setting, as in Hydra
@@ -52,39 +53,47 @@ class Grid:
         nested = [f"{group}.{key}" for group in ("model", "data") for key in self.config[group]]
         return [*nested, "seed", "precision", *self.axes]
 
-    def replace(self, axes: Axes) -> set[str]:
-        """Replace the settings that this grid has, and say which those were."""
-        has = self.settings()
-        known = {key for key in axes if key.startswith("+") or ".".join(key.split(".")[:2]) in has}
-        self.axes |= {key.lstrip("+"): values for key, values in axes.items() if key in known}
-        return known
+    def has(self, key: str) -> bool:
+        adds = key.startswith(("+model.", "+data."))
+        return adds or ".".join(key.split(".")[:2]) in self.settings()
+
+    def defined_by(self, key: str, axes: Axes) -> str | None:
+        """This grid's model, if these values of one of its settings would make it another."""
+        group, _, setting = key.lstrip("+").partition(".")
+        names = (self.axes | axes).get("model.name", [self.config["model"].get("name")])
+        for name, value in product(map(str, names), axes[key] if group == "model" else []):
+            if contradicts(name, setting, value):
+                return name
+        return None
+
+    def replace(self, axes: Axes) -> None:
+        """Replace the settings that this grid has, and that are free in its model."""
+        free = [key for key in axes if self.has(key) and not self.defined_by(key, axes)]
+        self.axes |= {key.lstrip("+"): axes[key] for key in free}
 
     def __len__(self) -> int:
         return min(MOST_TRIALS + 1, math.prod(map(len, self.axes.values())))
 
 
 def values_of(override: Override) -> list[Any]:
-    """Of a fixed value, a list, `range` or `glob`. An endless range is cut just past the limit."""
+    """Of a fixed value, a list, `range` or `glob`."""
     if override.is_interval_sweep():
         raise UserError(f"{override.input_line}: a grid needs separate values. Use a list or range().")
     if not override.is_sweep_override():
         return [override.value()]
     try:
-        values = list(islice(override.sweep_iterator(), MOST_TRIALS + 1))
+        return sweep_values(override)
     except (HydraException, ValueError):
         raise UserError(f"{override.input_line}: the step of a range cannot be 0.") from None
-    return [Override._convert_value(value) for value in values]
 
 
 class Expander:
     def __init__(self, composer: Composer, overrides: Sequence[str] = ()) -> None:
         """`overrides` are the launch's, which interpolations may refer to."""
         self.composer, self.overrides = composer, overrides
+        self.configs: list[DictConfig] = []  # all that it has composed
         self._composed = cache(self._compose)
         self._data = cache(self._parse_data)
-
-    def is_group(self, key: str) -> bool:
-        return "." not in key and bool(self.composer.options(key.lstrip("+")))
 
     def axes(self, declared: Mapping[str, Any]) -> Axes:
         """As a sweep file has them: a value, a list, or text in Hydra's syntax for sweeps."""
@@ -101,10 +110,10 @@ class Expander:
 
     def grids(self, axes: Axes) -> Iterator[Grid]:
         """One for each combination of the config groups among `axes`, as yet without axes of its own."""
-        groups = {key: options for key, options in axes.items() if self.is_group(key)}
+        groups = {key: options for key, options in axes.items() if self.composer.is_group(key)}
         for group, options in groups.items():
             for option in options:
-                self.composer.check_option(group.lstrip("+"), option)
+                self.composer.check_option(group, option)
         for chosen in product(*groups.values()):
             choices = dict(zip(groups, chosen))
             if self.composer.config_dir:  # a user's files may reach into each other's groups
@@ -116,7 +125,7 @@ class Expander:
     def trials(self, grid: Grid) -> Iterator[Trial]:
         plain = copy.deepcopy(grid.config)
         # OmegaConf is slow, so it only follows along where there is an interpolation to resolve.
-        config = OmegaConf.create(plain) if "${" in str([plain, grid.axes]) else None
+        config = OmegaConf.create(plain) if "${" in str([*map(plain.get, OF_A_TRIAL), grid.axes]) else None
         axes = {key: _like_default(plain, key, values) for key, values in grid.axes.items()}
         previous: dict[str, Any] = {}
         try:
@@ -127,38 +136,58 @@ class Expander:
                         previous[key] = value
                         if config is not None:
                             OmegaConf.update(config, key, value, merge=False)
-                yield self._trial({key: _resolved(plain[key], config, key) for key in OF_A_TRIAL})
+                yield self._trial(plain, config)
         except OmegaConfBaseException as error:
             raise unresolved(error) from None
 
     def _compose(self, *choices: tuple[str, str]) -> dict[str, Any]:
         config = self.composer.compose([*self.overrides, *(f"{group}={option}" for group, option in choices)])
-        plain: Any = OmegaConf.to_container(
-            OmegaConf.masked_copy(config, [str(k) for k in config if k != "hydra"])
-        )
-        return {key: value for key, value in plain.items() if key in OF_A_TRIAL or "${" not in str(value)}
+        self.configs.append(config)
+        plain: Any = OmegaConf.to_container(config)
+        return {key: value for key, value in plain.items() if key != "hydra"}
 
-    def _parse_data(self, raw: str) -> tuple[DataSettings, str]:
+    def _parse_data(self, raw: str) -> tuple[DataSettings, str, DataSize]:
         settings = json.loads(raw)
         if settings.get("train_rows") == "auto":  # as many as an SVM can take
             whole = self._data(json.dumps(settings | {"train_rows": None}))
-            if describe(whole[0]).train_rows <= MOST_SVM_ROWS:
+            if whole[2].rows <= MOST_SVM_ROWS:
                 return whole
             settings["train_rows"] = MOST_SVM_ROWS
         with explained("data"):
             data = parse_data(settings)
-        return data, checksum(data)
+        shape = describe(data)
+        return (
+            data,
+            checksum(data),
+            DataSize(shape.train_rows, shape.features, shape.classes, data.of_a_paper),
+        )
 
-    def _trial(self, config: dict[str, Any]) -> Trial:
-        if any(map(is_auto, config["model"].values())):
-            shape = describe(self._data(json.dumps(config["data"]))[0])
-            config["model"] = suit(config["model"], shape.train_rows, shape.features, shape.classes)
+    def _trial(self, written: dict[str, Any], config: DictConfig | None) -> Trial:
+        resolved = {key: _resolved(written[key], config, key) for key in OF_A_TRIAL}
+        data, data_checksum, size = self._data(json.dumps(resolved["data"]))
+        settings = _model_settings(written, resolved["model"], size)
         with explained("model"):
-            model = parse_model(config["model"])
+            model = parse_model(settings)
+        for key, value in model:
+            if contradicts(model.name, key, value):
+                raise UserError(why_fixed(model.name, key))
         with explained():
-            run = _Run.model_validate(config)
-        data, data_checksum = self._data(json.dumps(config["data"]))
+            run = _Run.model_validate(resolved)
         return Trial(model, data, 0 if model.family == "svm" else run.seed, run.precision, data_checksum)
+
+
+def _model_settings(written: dict[str, Any], resolved: dict[str, Any], size: DataSize) -> dict[str, Any]:
+    """An interpolation that refers to an `auto` setting gets the value that this came to."""
+    settings = resolve_auto(resolved, size)
+    waiting = {
+        key: value
+        for key, value in written["model"].items()
+        if "${" in str(value) and "auto" not in str(value) and "auto" in str(resolved[key])
+    }
+    if not waiting:
+        return settings
+    config = OmegaConf.create(written | {"model": settings | waiting})
+    return resolve_auto(resolved | _resolved(waiting, config, "model"), size)
 
 
 def _like_default(config: dict[str, Any], key: str, values: list[Any]) -> list[Any]:

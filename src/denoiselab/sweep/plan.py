@@ -2,21 +2,27 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal
+from itertools import product
+from typing import Any, Literal
 
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel, StrictBool
 
 from denoiselab.errors import UserError
+from denoiselab.settings.catalogue import why_fixed
 from denoiselab.settings.checks import explained, unknown, unresolved
 from denoiselab.settings.compose import Composer
+from denoiselab.settings.hydra_internals import MOST_TRIALS
 from denoiselab.settings.manifest import Manifest, Planned
+from denoiselab.settings.revisions import is_built_in
 from denoiselab.settings.trial import Trial
-from denoiselab.sweep.files import Change, SweepFile
-from denoiselab.sweep.grids import MOST_TRIALS, OF_A_TRIAL, Axes, Expander, Grid, values_of
+from denoiselab.sweep.grids import Axes, Expander, Grid
+from denoiselab.sweep.ignored import refuse_ignored
+from denoiselab.sweep.overrides import read_overrides
+from denoiselab.sweep.sweep_file import Change, SweepFile
 
 FILTERS = ("model", "data")
 SELECTING = (*FILTERS, "data.fold")  # overrides that pick among a sweep's cells, and change none
@@ -27,6 +33,7 @@ class Plan:
     trials: list[Trial]  # each once, in the sweep's order
     manifests: list[Manifest]
     config: DictConfig  # conf/config.yaml with Hydra's own node: cluster, device, tracking, retrain
+    multirun: bool = False  # a grid, whose tables are printed
 
 
 class _Launch(BaseModel):
@@ -35,72 +42,31 @@ class _Launch(BaseModel):
     retrain: StrictBool  # to Hydra, `no` is text, and so true
 
 
-@dataclass
-class Overrides:
-    """The command line's, sorted into those of the trials and those of the launch."""
-
-    axes: Axes = field(default_factory=dict)
-    typed: dict[str, str] = field(default_factory=dict)  # for each axis
-    launch: list[str] = field(default_factory=list)
-
-    @classmethod
-    def parse(cls, composer: Composer, lines: Sequence[str], multirun: bool) -> "Overrides":
-        overrides, cluster_keys = cls(), []
-        for line in lines:
-            override = composer.parse(line)
-            key = override.key_or_group
-            own_group = key != "cluster" and key.isidentifier() and key != "hydra" and composer.options(key)
-            if key.partition(".")[0] not in OF_A_TRIAL and not own_group:
-                if override.is_sweep_override():
-                    raise UserError(f"{line}: a grid can vary only model, data, seed and precision.")
-                if not (override.is_add() or override.is_force_add() or key.startswith(("cluster", "hydra"))):
-                    _check_keys([key], [str(name) for name in composer.compose([]) if name != "hydra"])
-                if key == "cluster":
-                    composer.check_option(key, override.value())
-                if key.startswith("cluster.") and line.startswith(key):
-                    cluster_keys.append(key)
-                overrides.launch.append(line)
-                continue
-            if override.is_delete():
-                raise UserError(f"{line}: a trial needs all of its settings. Give {key} a value instead.")
-            if override.is_sweep_override() and not multirun:
-                raise UserError(f"{line} has several values. Use `denoiselab train -m` for a grid.")
-            adds = override.is_add() or (override.is_force_add() and key not in OF_A_TRIAL)
-            key = f"+{key}" if adds else key
-            overrides.axes[key], overrides.typed[key] = values_of(override), line
-            if not overrides.axes[key]:
-                raise UserError(f"{line} has no values.")
-        for key in cluster_keys:
-            _check_cluster_key(composer, key, lines)
-        return overrides
-
-
-def plan_grid(composer: Composer, overrides: Overrides, command: str) -> Plan:
+def plan_grid(composer: Composer, lines: Sequence[str], multirun: bool, command: str) -> Plan:
     """For `train`, whose overrides are its one grid."""
+    overrides, config = read_overrides(composer, lines, multirun)
     expander = Expander(composer, overrides.launch)
     grids = list(expander.grids(overrides.axes))
-    _replace(grids, {key: values for key, values in overrides.axes.items() if not expander.is_group(key)})
-    sweep = SweepFile(name="train", title="Trials from the command line")
-    return _plan(expander, [(sweep, grids)], "train", command, [], list(overrides.typed.values()))
+    _replace(grids, {key: values for key, values in overrides.axes.items() if not composer.is_group(key)})
+    parts = [(SweepFile(name="train", title="Trials from the command line"), grids)]
+    trials, manifests = _expand(expander, config, parts, command, [], list(overrides.typed.values()))
+    return Plan(trials, manifests, config, overrides.multirun)
 
 
-def plan_sweep(composer: Composer, sweeps: Sequence[SweepFile], overrides: Overrides, command: str) -> Plan:
+def plan_sweep(composer: Composer, sweeps: Sequence[SweepFile], lines: Sequence[str], command: str) -> Plan:
     """`model=` and `data=` keep the matching grids; any other override replaces that setting."""
+    overrides, config = read_overrides(composer, lines, multirun=True, of_a_sweep=True)
     expander = Expander(composer, overrides.launch)
-    for sweep in sweeps:
-        if sweep.fixed.get("data") == "file" and "data" in overrides.axes:  # it is a sweep for any data set
-            sweep.fixed["data"] = overrides.axes["data"]
-    parts = [(sweep, _grids_of(expander, sweep)) for sweep in sweeps]
+    parts = [(sweep, _grids_of(expander, sweep, overrides.axes.get("data"))) for sweep in sweeps]
     for change in sweeps[0].changes:
         matched = [grid for sweep, grids in parts for grid in grids if _matches(change, sweep, grid)]
         if not matched:
             raise UserError(f"{sweeps[0].name}: no grid matches the change for {change.where}.")
-        _check_keys(change.values, [key for grid in matched for key in grid.settings()])
+        _check_applies(expander.axes(change.values), matched)
     for sweep, grids in parts:
-        for change in sweep.changes:
-            for grid in grids:
-                if _matches(change, sweep, grid):
-                    grid.replace(expander.axes(change.values))
+        for change, grid in product(sweep.changes, grids):
+            if _matches(change, sweep, grid):
+                grid.replace(expander.axes(change.values))
     for group in FILTERS:
         if wanted := overrides.axes.get(group):
             present = {f"{group}={_choice(grid, group)}" for _, grids in parts for grid in grids}
@@ -112,27 +78,36 @@ def plan_sweep(composer: Composer, sweeps: Sequence[SweepFile], overrides: Overr
     _replace([grid for _, grids in parts for grid in grids], replaced)
     filters = [line for key, line in overrides.typed.items() if key in SELECTING]
     changes = [line for key, line in overrides.typed.items() if key not in SELECTING]
-    return _plan(expander, parts, sweeps[0].name, command, filters, changes)
+    trials, manifests = _expand(expander, config, parts, command, filters, changes)
+    return Plan(trials, manifests, config, multirun=True)
 
 
-def _grids_of(expander: Expander, sweep: SweepFile) -> list[Grid]:
-    grids = []
+def _grids_of(expander: Expander, sweep: SweepFile, data: list[str] | None) -> list[Grid]:
+    """`data` is the command line's, which takes the place of `data: file`."""
+
+    def settings(declared: dict[str, Any]) -> Axes:
+        return expander.axes({k: v for k, v in declared.items() if not expander.composer.is_group(k)})
+
+    every = []
     try:
-        for declared in sweep.grids:
-            axes = expander.axes(sweep.fixed | declared)
-            if "cluster" in axes:
-                raise UserError("A sweep file says what to train. Give cluster= on the command line.")
-            settings = {key: values for key, values in axes.items() if not expander.is_group(key)}
-            split = list(expander.grids(axes))
-            for grid in split:
-                grid.replace(settings)
-            _check_keys(declared.keys() & settings.keys(), [key for grid in split for key in grid.settings()])
-            grids += split
-        fixed = [key for key in sweep.fixed if not expander.is_group(key)]
-        _check_keys(fixed, [key for grid in grids for key in grid.settings()])
+        for file in sweep.with_extended():
+            fixed = file.fixed | {"data": data} if data and file.fixed.get("data") == "file" else file.fixed
+            grids = []
+            for declared in file.grids:
+                if "cluster" in fixed | declared:
+                    raise UserError("A sweep file says what to train. Give cluster= on the command line.")
+                split = list(expander.grids(expander.axes(fixed | declared)))
+                _check_applies(settings(declared), split)
+                for grid in split:
+                    grid.replace(settings(fixed | declared))
+                grids += split
+            every += grids
+            of_data = {key: value for key, value in fixed.items() if key.startswith("data.")}
+            _check_applies(settings(of_data), every)  # an extension of `custom` shares these with it
+            _check_applies(settings({key: fixed[key] for key in fixed.keys() - of_data}), grids)
     except UserError as error:
         raise UserError(f"{sweep.name}: {error}") from None
-    return grids
+    return every
 
 
 def _choice(grid: Grid, group: str) -> str:
@@ -148,18 +123,23 @@ def _matches(change: Change, sweep: SweepFile, grid: Grid) -> bool:
 
 
 def _replace(grids: Sequence[Grid], axes: Axes) -> None:
-    _check_keys(axes, [key for grid in grids for key in grid.settings()])
+    _check_applies(axes, grids)
     for grid in grids:
         grid.replace(axes)
 
 
-def _check_keys(keys: Iterable[str], known: Sequence[str]) -> None:
-    for key in keys:
-        if key.startswith("+") and key[1:].partition(".")[0] in FILTERS and "." in key:
-            continue
-        if ".".join(key.split(".")[:2]) not in known:
+def _check_applies(axes: Axes, grids: Sequence[Grid]) -> None:
+    """Each setting must be free in at least one of the grids."""
+    for key in axes:
+        if not grids:
+            raise UserError(f"{key} applies to no grid of this file. Use `changes` for those of another.")
+        having = [grid for grid in grids if grid.has(key)]
+        if not having:
+            known = [name for grid in grids for name in grid.settings()]
             siblings = [name for name in known if name.partition(".")[0] == key.partition(".")[0]]
             raise UserError(unknown(key, siblings or known))
+        if all(grid.defined_by(key, axes) for grid in having):
+            raise UserError(why_fixed(str(having[0].defined_by(key, axes)), key.partition(".")[2]))
 
 
 def _check_launch(config: DictConfig) -> None:
@@ -173,31 +153,26 @@ def _check_launch(config: DictConfig) -> None:
         raise UserError(f"device={config.device} is unknown: use auto, cpu, cuda or cuda:N.")
 
 
-def _check_cluster_key(composer: Composer, key: str, lines: Sequence[str]) -> None:
-    """Hydra would advise `+cluster.workers=2`, which changes nothing under cluster=local."""
+def _check_users_classes(trials: Iterable[Trial]) -> None:
+    """Only the class itself tells whether it can be fine-tuned globally, which comes after pre-training."""
+    for trial in trials:
+        if getattr(trial.model, "global_epochs", 0) and not all(map(is_built_in, trial.model.classes())):
+            from denoiselab.training.build import model_class  # imports torch
 
-    def keys_of(*choices: str) -> list[str]:
-        return [f"cluster.{name}" for name in composer.compose(choices).cluster]
-
-    known = keys_of(*(line for line in lines if line.startswith("cluster=")))
-    if key not in known:
-        for choice in (f"cluster={option}" for option in composer.options("cluster")):
-            if key in keys_of(choice):
-                raise UserError(f"{key} is a setting of {choice}. Add that to the command.")
-        raise UserError(unknown(key, known))
+            model_class(trial.model)
 
 
-def _plan(
+def _expand(
     expander: Expander,
+    config: DictConfig,
     parts: Sequence[tuple[SweepFile, list[Grid]]],
-    launch: str,
     command: str,
     filters: list[str],
     changes: list[str],
-) -> Plan:
+) -> tuple[list[Trial], list[Manifest]]:
     if sum(len(grid) for _, grids in parts for grid in grids) > MOST_TRIALS:
         raise UserError(f"This grid has more than {MOST_TRIALS:,} trials, which is the limit. Split it up.")
-    config = expander.composer.compose(expander.overrides)
+    refuse_ignored(config, expander.configs, str([grid.axes for _, grids in parts for grid in grids]))
     _check_launch(config)
     trials: dict[str, Trial] = {}
     manifests, created = [], datetime.now(UTC)
@@ -208,7 +183,7 @@ def _plan(
             manifests.append(
                 Manifest(
                     name=sweep.name,
-                    launch=launch,
+                    launch=parts[0][0].name,
                     title=sweep.title or sweep.name,
                     command=command,
                     created=created,
@@ -220,4 +195,5 @@ def _plan(
                     trials=[Planned.of(trial) for trial in own.values()],
                 )
             )
-    return Plan(list(trials.values()), manifests, config)
+    _check_users_classes(trials.values())
+    return list(trials.values()), manifests

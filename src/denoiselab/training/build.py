@@ -39,6 +39,8 @@ def model_class(settings: ModelSettings) -> Any:
         raise UserError(f"There is no class {name}.") from None
     if not (isinstance(found, type) and issubclass(found, base)):
         raise UserError(f"{name} must be a subclass of {base.__module__}.{base.__name__}.")
+    if getattr(settings, "global_epochs", 0) and not hasattr(found, "corrupt"):
+        raise UserError(f"model.global_epochs is for autoencoders, and {name} has no method `corrupt`.")
     return found
 
 

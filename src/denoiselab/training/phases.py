@@ -29,6 +29,15 @@ class Pretraining(CohortTraining):
     def configure_optimizers(self) -> CohortSGD:
         return CohortSGD(self.model, self.rate, l1=self.l1)
 
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        """A block knows all training rows, and a DataLoader's batch its own."""
+        on_the_data = self.members.phase in ("pretrain1", "train")  # higher layers have decoder_bias
+        untrained = self.epoch == batch_idx == 0 and not self.model.c.any()
+        if untrained and on_the_data and self.members.shared("input_bias") == "mean":
+            x = batch.rows.x if isinstance(batch, Block) else self.with_member_axis(batch)[0]
+            ones = x.sum(1, keepdim=True, dtype=self.model.c.dtype)
+            self.model.c.detach().copy_(((ones + 0.5) / (x.shape[1] + 1)).logit())
+
 
 class GlobalFineTuning(CohortTraining):
     """A whole stack of autoencoders learns to reconstruct its input."""

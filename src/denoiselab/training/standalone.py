@@ -6,9 +6,12 @@ from typing import Any
 
 from denoiselab.errors import UserError
 from denoiselab.settings.compose import model_settings
-from denoiselab.settings.suited import suited_settings
+from denoiselab.settings.defaults import DataSize
 from denoiselab.settings.trial import Precision
 from denoiselab.training.build import classifier, members_of
+
+_PAPERS_SHAPES = {(784, 10), (784, 2), (128, 26)}  # features and classes
+_USUAL_ROWS = 10_000
 
 
 def build_model(
@@ -23,7 +26,8 @@ def build_model(
 ) -> Any:
     """An untrained `DGSN`, `Stack` or `Probe`: `model=NAME` of the command line, with `settings` replaced.
 
-    Given the number of training `rows`, the other settings suit the data's size; else they are the defaults.
+    The other settings suit the width and the number of training `rows`. Without that number, data of a
+    paper's shape is taken for that paper's, and any other to have 10,000 rows.
     Lists of floats or seeds make a cohort, with a member for each combination, the seed varying fastest.
     """
     seeds = list(seed) if isinstance(seed, Sequence) else [seed]
@@ -32,10 +36,9 @@ def build_model(
             settings = {"validate_every": 1} | settings
         axes = [value if isinstance(value, list) else [value] for value in settings.values()]
         points = [dict(zip(settings, values)) for values in product(*axes)]
-        if rows is None:
-            each = [model_settings(name, **point) for point in points]
-        else:
-            each = [suited_settings(name, rows, features, classes, **point) for point in points]
+        of_a_paper = rows is None and (features, classes) in _PAPERS_SHAPES
+        size = DataSize(rows or _USUAL_ROWS, features, classes, of_a_paper)
+        each = [model_settings(name, size, **point) for point in points]
         if not each or not seeds or any(other.shape() != each[0].shape() for other in each):
             raise UserError("A cohort needs members, and they can differ only in floats and in their seeds.")
         if each[0].family == "svm":

@@ -18,9 +18,8 @@ class Change(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    where: dict[
-        str, Any
-    ] = {}  # sweep, model, data, or a setting that a grid names; one of the values matches
+    # By sweep, model, data, or a setting that a grid names. Of a list, one value must match.
+    where: dict[str, Any] = {}
     values: dict[str, Any] = Field(alias="set")
 
 
@@ -34,9 +33,15 @@ class SweepFile(BaseModel):
     grids: list[dict[str, Any]] = []
     tables: dict[str, Any] = {}
     figures: dict[str, Any] = {}
+    claims: dict[str, Any] = {}
     extends: str | None = None  # another sweep, to whose grids and tables this one adds
     include: list[str] = []  # other sweeps, each with its own tables
     changes: list[Change] = []
+    _extended: list["SweepFile"] = []
+
+    def with_extended(self) -> list["SweepFile"]:
+        """The files whose grids this sweep has. Each one's `fixed` applies to its own."""
+        return [*self._extended, self]
 
 
 def read_sweeps(name: str, beside: Path = Path(), within: tuple[Path, ...] = ()) -> list[SweepFile]:
@@ -45,24 +50,31 @@ def read_sweeps(name: str, beside: Path = Path(), within: tuple[Path, ...] = ())
     if path in within:
         raise UserError(f"{path.name} includes itself.")
     sweep = _read(path)
+    base, included = None, []
     if sweep.extends:
-        base, *others = read_sweeps(sweep.extends, path.parent, (*within, path))
-        if others:
-            raise UserError(f"{path.name} can only extend a sweep that includes no others.")
-        sweep.grids = [base.fixed | grid for grid in base.grids] + [
-            sweep.fixed | grid for grid in sweep.grids
-        ]
-        sweep.fixed, sweep.changes = {}, base.changes + sweep.changes
-        sweep.tables, sweep.figures = base.tables | sweep.tables, base.figures | sweep.figures
-    if not sweep.grids and not sweep.include:
+        base, *included = read_sweeps(sweep.extends, path.parent, (*within, path))
+    included += [part for other in sweep.include for part in read_sweeps(other, path.parent, (*within, path))]
+    if not (sweep.grids or base or included):
         raise UserError(f"{path.name} has no trials: give it `grids` or `include`.")
-    included = [part for other in sweep.include for part in read_sweeps(other, path.parent, (*within, path))]
     for part in included:
         # Only a sweep at the papers' scale that changes nothing leaves another one at that scale.
         if sweep.scale == "reduced" or (sweep.changes and part.scale == "paper"):
             part.scale = "reduced" if sweep.scale == "reduced" else "custom"
         part.changes = part.changes + sweep.changes
+    if base:
+        _extend(sweep, base)
     return [sweep, *included]
+
+
+def _extend(sweep: SweepFile, base: SweepFile) -> None:
+    sweep._extended = base.with_extended()
+    sweep.changes = base.changes + sweep.changes
+    sweep.tables, sweep.figures = base.tables | sweep.tables, base.figures | sweep.figures
+    sweep.claims = base.claims | sweep.claims
+    if base.fixed.get("data") == "file":  # a sweep for any data set, which all grids share
+        shared = {k: v for k, v in (base.fixed | sweep.fixed).items() if k.partition(".")[0] == "data"}
+        for file in sweep.with_extended():
+            file.fixed |= shared
 
 
 def _find(name: str, beside: Path) -> Path:
