@@ -159,7 +159,7 @@ def test_an_rbm_step_matches_a_hand_calculation():
 @pytest.mark.parametrize("module", ["da", "daic", "rbm", "da-settling"])
 def test_fine_tuning_follows_the_negative_log_likelihood(follow, module):
     overrides = [f"model.module={module}", f"model.epochs={EPOCHS}", "model.lr=0.05,0.2"]
-    settings, members = cohort("model=sda", *GREEDY, *overrides)
+    settings, members = cohort("model=stack", *GREEDY, *overrides)
     follow(FineTuning(classifier(settings, members, FEATURES, CLASSES)), descent(plain.stack_cost, "lr"))
 
 
