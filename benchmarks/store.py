@@ -13,13 +13,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-import yaml
 
 from denoiselab import data
+from denoiselab.settings.compose import model_settings
 from denoiselab.settings.data import parse_data
 from denoiselab.settings.manifest import Manifest, Planned
 from denoiselab.settings.model import parse_model
-from denoiselab.settings.shipped import CONF
 from denoiselab.settings.trial import Trial
 from denoiselab.training.outcome import Outcome, Point
 from denoiselab.workspace import Workspace, provenance
@@ -34,7 +33,7 @@ OPEN = (
 def fill(workspace: Workspace, count: int) -> None:
     digits = parse_data({"name": "digits"})
     dataset, origin, random = data.load(digits), provenance(), np.random.default_rng(0)
-    base = yaml.safe_load((CONF / "model" / "dgsn.yaml").read_text()) | {"walkbacks": 6}
+    base = dict(model_settings("dgsn"))
     names = ("train/loss", "train/lambda", "train/valid_error")
     planned = []
     for number in range(count):

@@ -33,7 +33,8 @@ grids:
     model.visible: [clamped, fed-back]
     model.init_scale: auto
     model.sigma: [auto, auto*2]
-    model.class_gradient: auto
+    model.class_sigma: auto
+    model.class_gradient: straight-through
     model.lr: [auto*0.5, auto]
     model.lr_decay: auto
 

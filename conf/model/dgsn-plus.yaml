@@ -9,7 +9,7 @@ width: 1000 or auto
 init_scale: ${denoiselab.over_root:0.35,${.width}} or auto  # 0.35 / sqrt(width)
 centred: true           # layer 1 sees the input less its training mean
 corruption: gaussian    # of what layer 1 sees, in training: gaussian, mask or none
-corruption_level: 0.3   # the noise's standard deviation, or the masked share
+corruption_level: 0.3 or auto  # the noise's standard deviation, or the masked share
 sigma: 0.15 or auto
 class_layer: softmax    # softmax, with cross-entropy; rectifier, with the paper's squared error
 generative_weight: 10.0

@@ -8,7 +8,7 @@ width: 2000 or auto
 depth: 3                   # the top layer has one unit per class: 784-N-N-10
 walkbacks: ${denoiselab.times:2,${.depth}}  # K
 sigma: 0.1 or auto         # standard deviation of the noise before and after each hidden rectifier
-class_sigma: 0.0           # the same for the class layer
+class_sigma: 0.0 or auto   # the same for the class layer
 class_gradient: rectified or auto  # straight-through: a class unit learns even while it is off
 visible: fed-back or auto  # what the next walkback sees. fed-back: the reconstruction; clamped: the input
 unit: one-path             # one-path: one rectifier for the inputs from below and above; two-path: one each

@@ -99,7 +99,7 @@ def test_the_test_rows_give_the_recorded_test_error(cli, records, model):
 
 
 def test_a_trial_on_a_named_set_takes_pixels_in_the_unit_interval(cli, workspace, tmp_path):
-    cli("train", "model=mlp", *STACK, "model.epochs=3", "tracking=none")
+    cli("train", "model=mlp", "model.width=12", "model.epochs=3", "tracking=none")
     (trial,) = Workspace.open().ended()
     test = load(parse_data({"name": "digits"})).test
     np.savez(tmp_path / "test.npz", X=test.x)

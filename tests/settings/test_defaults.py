@@ -56,7 +56,7 @@ def test_at_a_papers_size_the_defaults_are_the_papers(overrides, published):
 def test_on_a_papers_data_a_smaller_run_gets_the_rules(smaller):
     (only,) = planned(f"train model=dgsn data=mnist-basic {smaller}")
     assert only.model.init_scale > 0.015
-    assert (only.model.class_gradient, only.model.visible) != ("rectified", "fed-back")
+    assert (only.model.class_gradient, only.model.visible) == ("straight-through", "fed-back")
 
 
 @pytest.mark.parametrize(

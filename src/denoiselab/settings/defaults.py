@@ -26,7 +26,8 @@ class DataSize(NamedTuple):
     rows: int  # for training
     features: int
     classes: int
-    of_a_paper: bool = False  # one of the papers' sets, with all of its training rows
+    named: bool = False  # one of the built-in sets of images
+    of_a_paper: bool = False  # and one of the papers', with all of its training rows
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,10 @@ class Sizing:
     rows: int
     features: int
     classes: int
+    named: bool
     of_a_paper: bool
     settings: Mapping[str, Any]
+    stated: set[str]  # the settings that are not left to their defaults
 
     def __getitem__(self, key: str) -> float:
         value = self.settings[key]
@@ -56,15 +59,22 @@ class Sizing:
         updates = share * max(1000, 60 * self.rows**0.5) * max(1, self.classes / 10) ** 0.5
         return min(math.ceil(updates / math.ceil(self.rows / self["batch_size"])), round(share * MOST_EPOCHS))
 
+    def patience(self) -> int:
+        """A stack may sit at chance for its first epochs, so the default is never below the papers' 30."""
+        half = math.ceil(self["epochs"] / 2)
+        return half if "patience" in self.stated else max(30, half)
+
     def dgsn_rate(self) -> float:
         """The cost is a mean over the class units, and its curvature grows with the features."""
         tens = min(self.classes, 30) / 10
-        return 0.3 * max(tens**0.75, tens**0.5) * min(1, 64 / self.features) ** 0.5
+        base = 0.3 if self["depth"] > 1 else 0.1
+        return base * max(tens**0.75, tens**0.5) * min(1, 64 / self.features) ** 0.5
 
     def dgsn_init_scale(self) -> float:
         """The largest singular value of any matrix starts just below 1: walks neither blow up nor fade."""
-        units = self["width"] if self["depth"] > 1 else self.classes
-        return 0.8 / (max(self.features, units) ** 0.5 + units**0.5)
+        if self["depth"] == 1:  # the class units are also the code, and must not start as a random one
+            return 0.03 / self.features**0.5
+        return 0.8 / (max(self.features, self["width"]) ** 0.5 + self["width"] ** 0.5)
 
     def per_example(self, per_batch: float, batch: str = "batch_size") -> float:
         return per_batch / max(16, min(self[batch if self.settings.get(batch) else "batch_size"], self.rows))
@@ -80,9 +90,8 @@ _GREEDY: dict[str, Rule] = {
     "pretrain_lr": lambda s: s.per_example(0.01 if s.settings["module"] in ("rbm", "srbm") else 0.04),
     # The papers' gain of 1 leaves a narrow stack all but linear, and too faint to fine-tune.
     "init_gain": lambda s: max(8.0, 20 / s.features**0.5),
-    "alpha": lambda s: 0.25 if s.of_a_paper else 0.1,
     # From 0, sparse inputs make the code units saturate to stand in for the bias.
-    "input_bias": lambda s: "mean",
+    "input_bias": lambda s: "zero" if "init_gain" in s.stated else "mean",
 }
 RULES: dict[str, dict[str, Rule]] = {
     # Least squares on nearly as many codes as rows would fit their noise.
@@ -92,7 +101,7 @@ RULES: dict[str, dict[str, Rule]] = {
         "lr": lambda s: s.per_example(0.8, "finetune_batch_size"),
         "epochs": lambda s: s.epochs(2),
         "validate_every": lambda s: math.ceil(s["epochs"] / 50),
-        "patience": lambda s: math.ceil(s["epochs"] / 2),
+        "patience": Sizing.patience,
     },
     "dgsn": {
         "width": Sizing.width,
@@ -104,8 +113,10 @@ RULES: dict[str, dict[str, Rule]] = {
         "lr_decay": lambda s: round(0.2 ** (1 / s["epochs"]), 4),
         "sigma": lambda s: 0.05,
         "class_sigma": lambda s: min(0.1, 1 / s.classes),  # above a unit's mean target, noise drowns it
-        "class_gradient": lambda s: "straight-through",
-        "visible": lambda s: "fed-back" if s.of_a_paper else "clamped",
+        "class_gradient": lambda s: "rectified" if "class_sigma" in s.stated else "straight-through",
+        # A table's noisy columns cannot be reconstructed, and feeding that back drowns the others.
+        "visible": lambda s: "fed-back" if s.named else "clamped",
+        "corruption_level": lambda s: min(0.3, max(0.1, 0.02 * s.features**0.5)),  # of dgsn-plus
     },
     "svm": {"gamma": lambda s: 10 / s.features},
 }
@@ -126,6 +137,7 @@ def resolve_auto(model: Mapping[str, Any], size: DataSize | None) -> dict[str, A
     preset = settings.pop("preset", "auto")
     if preset not in ("auto", "paper"):
         raise UserError(f"model.preset={preset} is unknown: use auto or paper.")
+    stated = {key for key, value in settings.items() if " or auto" not in str(value)}
     for key, rule in RULES.get(str(model.get("family")), {}).items():
         found = _AUTO.fullmatch(str(settings.get(key)))
         if not found:
@@ -134,7 +146,7 @@ def resolve_auto(model: Mapping[str, Any], size: DataSize | None) -> dict[str, A
         if as_published and found["paper"] not in (None, "auto"):
             settings[key] = json.loads(found["paper"]) if found["paper"][0].isdigit() else found["paper"]
         elif size:
-            settings[key] = _times(rule(Sizing(*size, settings)), float(found["factor"] or 1), key)
+            settings[key] = _times(rule(Sizing(*size, settings, stated)), float(found["factor"] or 1), key)
     return settings
 
 

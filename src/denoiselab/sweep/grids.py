@@ -25,7 +25,7 @@ from denoiselab.errors import UserError
 from denoiselab.settings.catalogue import contradicts, why_fixed
 from denoiselab.settings.checks import explained, unresolved
 from denoiselab.settings.compose import Composer
-from denoiselab.settings.data import DataSettings, parse_data
+from denoiselab.settings.data import DataSettings, NamedData, parse_data
 from denoiselab.settings.defaults import MOST_SVM_ROWS, DataSize, resolve_auto
 from denoiselab.settings.hydra_internals import MOST_TRIALS, sweep_values
 from denoiselab.settings.model import parse_model
@@ -155,12 +155,9 @@ class Expander:
             settings["train_rows"] = MOST_SVM_ROWS
         with explained("data"):
             data = parse_data(settings)
-        shape = describe(data)
-        return (
-            data,
-            checksum(data),
-            DataSize(shape.train_rows, shape.features, shape.classes, data.of_a_paper),
-        )
+        rows, _, _, features, classes = describe(data)
+        size = DataSize(rows, features, classes, isinstance(data, NamedData), data.of_a_paper)
+        return data, checksum(data), size
 
     def _trial(self, written: dict[str, Any], config: DictConfig | None) -> Trial:
         resolved = {key: _resolved(written[key], config, key) for key in OF_A_TRIAL}
@@ -184,10 +181,10 @@ def _model_settings(written: dict[str, Any], resolved: dict[str, Any], size: Dat
         for key, value in written["model"].items()
         if "${" in str(value) and "auto" not in str(value) and "auto" in str(resolved[key])
     }
-    if not waiting:
-        return settings
-    config = OmegaConf.create(written | {"model": settings | waiting})
-    return resolve_auto(resolved | _resolved(waiting, config, "model"), size)
+    for _ in waiting:  # one may wait for a default that follows another
+        config = OmegaConf.create(written | {"model": settings | waiting})
+        settings = resolve_auto(resolved | _resolved(waiting, config, "model"), size)
+    return settings
 
 
 def _like_default(config: dict[str, Any], key: str, values: list[Any]) -> list[Any]:

@@ -37,7 +37,7 @@ def build_model(
         axes = [value if isinstance(value, list) else [value] for value in settings.values()]
         points = [dict(zip(settings, values)) for values in product(*axes)]
         of_a_paper = rows is None and (features, classes) in _PAPERS_SHAPES
-        size = DataSize(rows or _USUAL_ROWS, features, classes, of_a_paper)
+        size = DataSize(rows or _USUAL_ROWS, features, classes, named=of_a_paper, of_a_paper=of_a_paper)
         each = [model_settings(name, size, **point) for point in points]
         if not each or not seeds or any(other.shape() != each[0].shape() for other in each):
             raise UserError("A cohort needs members, and they can differ only in floats and in their seeds.")
