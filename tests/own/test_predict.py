@@ -39,7 +39,7 @@ MODELS = {
         "model.sigma=0.02",
     ],
     "svm-rbf": ["model.gamma=12"],
-    "svm-poly": ["model.refit=true", "model.C=2"],
+    "svm-poly": ["model.refit=true", "model.C=2", "model.gamma=0.02"],
 }
 
 
