@@ -79,7 +79,7 @@ def empty_store(tmp_path_factory):
     """Copying one is quicker than creating it."""
     workspace = Workspace.open(tmp_path_factory.mktemp("store"))
     mirror.prepare(workspace)
-    return workspace.root / "mlflow"
+    return workspace.root
 
 
 # Workers never touch MLflow: their share of recording is to save the trials. TERM and INT have one handler.
@@ -92,7 +92,7 @@ OF_A_WORKER = ["start-up", "pre-training", "fine-tuning", "checkpointing", "betw
 def test_a_killed_worker_is_replaced_and_a_stopped_one_resumes(
     tmp_path, unbroken, empty_store, phase, number
 ):
-    shutil.copytree(empty_store, tmp_path / "runs" / "mlflow")
+    shutil.copytree(empty_store, tmp_path / "runs")
     grid = [*GRID, "cluster=parallel", "cluster.workers=1"]
     broken = Command(tmp_path, *grid, prepare=partial(signal_worker_at, *PHASES[phase], number)).wait()
     assert "trapped" in logs(tmp_path)
@@ -110,7 +110,7 @@ def test_prune_refuses_while_a_job_lives_and_frees_its_checkpoints_once_it_is_de
     def kept():
         return len(list(tmp_path.glob("runs/stages/*"))), len(list(tmp_path.glob("runs/jobs/*/*/*/*.ckpt")))
 
-    shutil.copytree(empty_store, tmp_path / "runs" / "mlflow")
+    shutil.copytree(empty_store, tmp_path / "runs")
     grid = [*GRID, "tracking=none"]
     launch = Command(tmp_path, *grid, prepare=partial(signal_at, *PHASES["fine-tuning"], SIGSTOP))
     wait_for(lambda: psutil.Process(launch.pid).status() == psutil.STATUS_STOPPED)
