@@ -4,11 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from builders import trial, trials
 
+from denoiselab.cohort import noise
 from denoiselab.data import Split, load
 from denoiselab.training.assessment import train_cohort
 from denoiselab.training.context import Context
+from denoiselab.training.failures import silent_classes
+from denoiselab.training.steps import Steps
 
 SHORT = [
     "data.train_rows=90",
@@ -99,6 +103,19 @@ def test_a_member_stops_after_its_patience_and_keeps_its_best_epoch():
     assert last_epochs[0] != last_epochs[1]
 
 
+@pytest.mark.parametrize("family", ["sdaic", "dgsn-plus"])
+def test_a_member_that_has_ended_is_computed_no_more(family, monkeypatch):
+    def counting(steps, x, *others, step=Steps.step):
+        if steps.module.members.phase == "train":
+            members[steps.module.epoch] = len(steps.module.rate)
+        step(steps, x, *others)
+
+    members = {}
+    monkeypatch.setattr(Steps, "step", counting)
+    train(trials(*FAMILIES[family], "model.lr=1e308,0.01", "seed=0,1", "precision=fp64"))
+    assert members == {0: 4, 1: 2, 2: 2}
+
+
 def test_the_last_epoch_is_always_validated():
     (outcome,) = train([trial(*LEARNS, "model.epochs=7", "model.validate_every=3")])
     assert [point.epoch for point in outcome.curves if point.curve == "train/valid_error"] == [1, 4, 7]
@@ -180,8 +197,33 @@ def test_a_trial_that_predicts_one_class_has_collapsed():
     assert "250" in outcome.message
 
 
+@pytest.mark.parametrize("model", ["model=probe", "model=svm-rbf"])
+def test_a_trial_that_never_predicts_a_class_has_collapsed_and_names_it(model):
+    """Class 7 gets the rows of class 1 again, and fewer of them, so nothing can tell it apart."""
+    only = trial(model, *(["model.width=40", "model.pretrain_epochs=1"] if model == "model=probe" else []))
+    data = load(only.data)
+    x, y = data.train
+    twins = x[y == 1][:70]
+    rows = (
+        np.concatenate([x[y != 7], x[y == 1], twins]),
+        np.concatenate([y[y != 7], y[y == 1], np.full(70, 7)]),
+    )
+    valid = Split(*(part[data.valid.y != 7] for part in data.valid))
+    (outcome,) = train([only], dataset=replace(data, train=Split(*rows), valid=valid))
+    assert (outcome.status, outcome.message.split(".")[0]) == ("collapsed", "It never predicts the class 7")
+
+
+def test_a_rare_class_may_go_unpredicted():
+    y = np.repeat([0, 1, 2, 3], [100, 100, 60, 15])
+    assert silent_classes(y % 2, y, 4) == [2]
+
+
 @pytest.mark.parametrize("family", FAMILIES)
-def test_bf16_products_stay_close_to_fp32_and_keep_fp32_weights(family, device):
+def test_bf16_products_stay_close_to_fp32_and_keep_fp32_weights(family, device, monkeypatch):
+    def fp32s_noise(shape, generator):
+        return torch.randn(shape, generator=generator, device=generator.device).bfloat16()
+
+    monkeypatch.setattr(noise, "_rounded_gaussian", fp32s_noise)
     (low,), (full,) = (train([trial(*FAMILIES[family], f"precision={p}")], device) for p in ("bf16", "fp32"))
     assert (low.arithmetic, full.arithmetic) == ("bf16", "fp32")
     assert {value.dtype for value in low.weights.values()} == {np.dtype("float32")}

@@ -19,6 +19,15 @@ def test_noise_has_its_distribution(kind, law, device):
     assert stats.kstest(drawn.flatten().cpu(), law).pvalue > 0.001
 
 
+def test_noise_in_bf16_is_gaussian_and_independent(device):
+    noise = NoiseSource(Members([{}] * 2, [0, 1]), torch.zeros(1, 1, 1, dtype=torch.bfloat16, device=device))
+    noise.rehearsal.gaussian(999)
+    first, second = noise.draw((0,), 3, 67)[0].transpose(0, 1).flatten(1).double().cpu()
+    assert stats.kstest(first, "norm").statistic < 0.005
+    assert stats.describe(first)[2:] == pytest.approx((0, 1, 0, 0), abs=0.03)
+    assert abs(stats.pearsonr(first, second)[0]) < 0.01 > abs(stats.pearsonr(first[1:], first[:-1])[0])
+
+
 def test_all_permutations_are_equally_likely(device):
     (drawn,) = source("permutation", 4, device=device).draw((0,), 100, 100)
     found, counts = drawn.flatten(0, 2).cpu().unique(dim=0, return_counts=True)

@@ -101,3 +101,7 @@ def test_the_measures_of_the_laterals_match_a_hand_calculation():
     assert measures["linked_all_similarity"] == pytest.approx(1 / 3)
     assert measures["inhibition_second_before"] == pytest.approx(expit(1))
     assert measures["inhibition_second_after"] == pytest.approx(expit(-4 * expit(1)))
+
+    module.W.weight[0, :, 2] = 0.001  # blank, and the only unit whose diagonal is negative
+    measures = lateral_measures(module, links, torch.eye(3)[None])
+    assert [measures[f"v_live_{name}"] for name in ("units", "diagonal_positive")] == [[2], [1]]

@@ -1,9 +1,8 @@
-"""The member axis: tied products, noise, SGD and graph capture. It knows no model.
+"""The member axis: tied products, noise, SGD, compiling and graph capture. It knows no model.
 
 Parameters and activities have a leading axis of members, of length 1 in a tensor that all members share.
 """
 
-from denoiselab.cohort.graph import Replayed, fused
 from denoiselab.cohort.matrix import Matrix, SymmetricMatrix
 from denoiselab.cohort.members import Members, Model, precise
 from denoiselab.cohort.noise import Noise, NoiseSource
@@ -17,8 +16,6 @@ __all__ = [
     "Model",
     "Noise",
     "NoiseSource",
-    "Replayed",
     "SymmetricMatrix",
-    "fused",
     "precise",
 ]

@@ -7,7 +7,11 @@ backward pass only keeps the two factors; stacked, those of all uses give the gr
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+
+PADS_ON = "cuda"
+ALIGNMENT = 8  # a GPU's fast bf16 products need rows of a multiple of 16 bytes
 
 
 class Matrix(nn.Module):
@@ -30,6 +34,21 @@ class Matrix(nn.Module):
     def T(self, above: Tensor) -> Tensor:
         return self._product(above, down=True)
 
+    def use_precision(self, products: torch.dtype) -> None:
+        """For the products of training. With the weights' own precision, no copy is kept."""
+        self.uses.clear()
+        self.rounded = None
+        if products != self.weight.dtype:
+            multiple = ALIGNMENT if self.weight.device.type == PADS_ON else 1
+            members, *sizes = self.weight.shape
+            padded = [size + -size % multiple for size in sizes]
+            self.rounded = self.weight.new_zeros(members, *padded, dtype=products)
+            self.round_again()
+
+    def round_again(self) -> None:
+        if self.rounded is not None:
+            self.rounded.copy_(_resized(self.weight.detach(), *self.rounded.shape[1:]))
+
     def factors(self) -> tuple[Tensor, Tensor]:
         """Take the factors `a`, `b` of this step's gradient `aᵀ b`."""
         uses, self.uses[:] = self.uses[:], []
@@ -39,7 +58,7 @@ class Matrix(nn.Module):
 
     def gradient(self) -> Tensor:
         a, b = self.factors()
-        return torch.bmm(a.mT, b)
+        return _resized(torch.bmm(a.mT, b), *self.weight.shape[1:])
 
     def _product(self, activity: Tensor, down: bool) -> Tensor:
         weight, rounded = self.weight, self.rounded
@@ -48,9 +67,13 @@ class Matrix(nn.Module):
         if len(activity) != len(rounded):
             activity = activity.expand(len(rounded), -1, -1)
         operand = rounded.mT if down else rounded
-        if not torch.is_grad_enabled():
-            return torch.bmm(activity, operand)
-        return _TiedProduct.apply(activity, weight, operand, down, self.uses)
+        rows, padded = activity.shape[1], rounded.shape != weight.shape
+        activity = _resized(activity, rows, operand.shape[1]) if padded else activity
+        if torch.is_grad_enabled():
+            product = _TiedProduct.apply(activity, weight, operand, down, self.uses)
+        else:
+            product = torch.bmm(activity, operand)
+        return _resized(product, rows, weight.shape[1 if down else 2]) if padded else product
 
 
 class SymmetricMatrix(Matrix):
@@ -63,6 +86,12 @@ class SymmetricMatrix(Matrix):
         both_ways = one_way + one_way.mT
         both_ways.diagonal(dim1=1, dim2=2).zero_()
         return both_ways
+
+
+def _resized(matrices: Tensor, rows: int, columns: int) -> Tensor:
+    """Padded with zeros, or cut."""
+    more_rows, more_columns = rows - matrices.shape[1], columns - matrices.shape[2]
+    return F.pad(matrices, (0, more_columns, 0, more_rows)) if more_rows or more_columns else matrices
 
 
 class _TiedProduct(torch.autograd.Function):

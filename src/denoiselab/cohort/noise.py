@@ -3,8 +3,11 @@
 A model just asks for what it needs. One rehearsal of its cost tells how much that is.
 """
 
+import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -45,8 +48,9 @@ class _Rehearsal(Noise):
 
 
 class NoiseSource:
-    def __init__(self, members: Members, like: Tensor) -> None:
-        """`like` is a minibatch of inputs, with the device and the precision of the products."""
+    def __init__(self, members: Members, like: Tensor, seeds: Sequence[int] = ()) -> None:
+        """`like` is a minibatch, with the products' device and precision. `seeds` are all by default."""
+        self.seeds = list(dict.fromkeys(seeds or members.seeds))
         self.members, self.device, self.dtype = members, like.device, like.dtype
         self.requests: dict[str, list[int]] = {}
         self.rehearsal: Noise = _Rehearsal(like, self.requests)
@@ -56,13 +60,10 @@ class NoiseSource:
         return sum(map(sum, self.requests.values()))
 
     def draw(self, key: Sequence[int], steps: int, rows: int) -> list[Tensor]:
-        """For each kind in `requests`, (steps, distinct seeds, rows, units), from seed and key alone."""
+        """For each kind in `requests`, (steps, seeds, rows, units), from seed and key alone."""
         drawn = []
         for kind, sizes in self.requests.items():
-            generators = [
-                self.members.generator(seed, kind, *key, device=self.device)
-                for seed in self.members.distinct_seeds
-            ]
+            generators = [self.members.generator(seed, kind, *key, device=self.device) for seed in self.seeds]
             by_seed = [self._draw(kind, (steps, rows), sizes, generator) for generator in generators]
             drawn.append(by_seed[0][:, None] if len(by_seed) == 1 else torch.stack(by_seed, 1))
         return drawn
@@ -70,11 +71,27 @@ class NoiseSource:
     def _draw(self, kind: str, rows: tuple[int, int], sizes: list[int], generator: torch.Generator) -> Tensor:
         if kind == "permutation":
             return torch.cat([_permutations((*rows, units), generator) for units in sizes], 2)
-        # Always drawn in fp32, so that a trial sees the same noise in every precision.
-        empty = torch.empty(*rows, sum(sizes), dtype=torch.float32, device=self.device)
+        shape = (*rows, sum(sizes))
+        if kind == "gaussian" and self.dtype == torch.bfloat16:
+            return _rounded_gaussian(shape, generator)
+        empty = torch.empty(shape, dtype=torch.float32, device=self.device)  # the same noise in fp32 and fp64
         if kind == "uniform":
             return empty.uniform_(generator=generator)
         return empty.normal_(generator=generator).to(self.dtype)
+
+
+def _rounded_gaussian(shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
+    """On a CPU, 16 random bits choose a quantile: finer than bf16's 8 bits, and a third of the cost."""
+    if generator.device.type != "cpu":
+        return torch.randn(shape, generator=generator, dtype=torch.bfloat16, device=generator.device)
+    count = math.prod(shape)
+    bits = np.random.SFC64(generator.initial_seed()).random_raw(-(-count // 4)).view(np.uint16)[:count]
+    return _quantiles().index_select(0, torch.from_numpy(bits).int()).view(shape)
+
+
+@cache
+def _quantiles() -> Tensor:
+    return torch.special.ndtri((torch.arange(2**16, dtype=torch.float64) + 0.5) / 2**16).bfloat16()
 
 
 def _permutations(shape: tuple[int, int, int], generator: torch.Generator) -> Tensor:
@@ -82,8 +99,8 @@ def _permutations(shape: tuple[int, int, int], generator: torch.Generator) -> Te
     low_bits = 2 ** shape[-1].bit_length() - 1
     keys = torch.empty(shape, dtype=torch.int32, device=generator.device).random_(generator=generator)
     keys.bitwise_and_(~low_bits).bitwise_or_(torch.arange(shape[-1], dtype=torch.int32, device=keys.device))
-    if keys.is_cuda:
-        keys = keys.sort().values
-    else:
+    if keys.is_cpu:
         keys.numpy().sort()  # vectorised, unlike PyTorch's
+    else:
+        keys = keys.sort().values
     return keys.bitwise_and_(low_bits)

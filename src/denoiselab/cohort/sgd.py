@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from denoiselab.cohort.graph import fused
 from denoiselab.cohort.matrix import Matrix
 from denoiselab.cohort.members import precise
 
@@ -30,6 +29,11 @@ class CohortSGD(torch.optim.Optimizer):
             for parameter in model.parameters():
                 self.state[parameter]["velocity"] = torch.zeros_like(parameter)
 
+    def tensors(self) -> list[Tensor]:
+        """The settings and the velocities."""
+        settings = [value for value in vars(self).values() if isinstance(value, Tensor)]
+        return settings + [velocity for state in self.state.values() for velocity in state.values()]
+
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """One step as Lightning counts them. The closure may `update` after each of its minibatches."""
         result = closure() if closure else None
@@ -45,15 +49,21 @@ class CohortSGD(torch.optim.Optimizer):
             weight = parameter.detach()
             velocity = None if self.momentum is None else self.state[parameter]["velocity"]
             if matrix is None:
-                _descend(weight, velocity, _take(parameter, None), self.rate, self.momentum, None, None)
+                self._descend(weight, velocity, _take(parameter, None))
                 continue
             threshold = None if self.l1 is None else self.rate * self.l1 * rows
             if parameter.grad is None and matrix.factored and matrix.rounded is None:
                 self._descend_in_place(weight, velocity, *matrix.factors())
-                _shrink(weight, threshold)
-                continue
-            gradient = _take(parameter, matrix)
-            _descend(weight, velocity, gradient, self.rate, self.momentum, threshold, matrix.rounded)
+            else:
+                self._descend(weight, velocity, _take(parameter, matrix))
+            if threshold is not None:
+                weight.sub_(weight.clamp(-threshold, threshold))
+            matrix.round_again()
+
+    def _descend(self, weight: Tensor, velocity: Tensor | None, gradient: Any) -> None:
+        if velocity is not None and self.momentum is not None:
+            gradient = velocity.mul_(self.momentum).add_(gradient)
+        weight.addcmul_(gradient, self.rate, value=-1)
 
     def _descend_in_place(self, weight: Tensor, velocity: Tensor | None, a: Tensor, b: Tensor) -> None:
         """The gradient aᵀb never exists: its product adds straight into the weights or the velocity."""
@@ -82,9 +92,10 @@ class ClippedSGD(CohortSGD):
         length = torch.stack([_squared_length(gradient) for *_, gradient in found]).sum(0).sqrt()
         factor = (self.limit / length.view_as(self.limit)).clamp(max=1)
         for parameter, matrix, gradient in found:
-            velocity, rounded = self.state[parameter]["velocity"], matrix.rounded if matrix else None
             gradient.mul_(factor.to(gradient.dtype))
-            _descend(parameter.detach(), velocity, gradient, self.rate, self.momentum, None, rounded)
+            self._descend(parameter.detach(), self.state[parameter]["velocity"], gradient)
+            if matrix:
+                matrix.round_again()
 
 
 def _take(parameter: Tensor, matrix: Matrix | None) -> Tensor | None:
@@ -95,30 +106,6 @@ def _take(parameter: Tensor, matrix: Matrix | None) -> Tensor | None:
     return matrix.gradient() if gradient is None else gradient + matrix.gradient()
 
 
-@fused
 def _squared_length(gradient: Tensor) -> Tensor:  # -> (members,)
     """In the gradient's precision: a limit needs no more, and a CPU is spared a copy in fp32."""
     return precise(gradient.square().sum((1, 2)))
-
-
-@fused
-def _descend(
-    weight: Tensor,
-    velocity: Tensor | None,
-    gradient: Tensor,
-    rate: Tensor,
-    momentum: Tensor,
-    threshold: Tensor | None,
-    rounded: Tensor | None,
-) -> None:
-    if velocity is not None:
-        gradient = velocity.mul_(momentum).add_(gradient)
-    weight.addcmul_(gradient, rate, value=-1)
-    _shrink(weight, threshold)
-    if rounded is not None:
-        rounded.copy_(weight)
-
-
-def _shrink(weight: Tensor, threshold: Tensor | None) -> None:
-    if threshold is not None:
-        weight.sub_(weight.clamp(-threshold, threshold))

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from denoiselab.cohort import Members, Noise, fused, precise
+from denoiselab.cohort import Members, Noise, precise
 from denoiselab.models.dgsn import DGSN
 from denoiselab.models.units import one_hot
 
@@ -61,18 +61,15 @@ class DGSNPlus(DGSN):
         return [1 / (1 + member["averaging"] * epoch) for member in self.members.settings]
 
 
-@fused
 def masked(x: Tensor, share: Tensor, uniform: Tensor) -> Tensor:
     """The survivors are rescaled, so that the mean stays."""
     return x * (uniform >= share).to(x.dtype) / (1 - share).to(x.dtype)
 
 
-@fused
 def softmax(drive: Tensor, bias: Tensor) -> Tensor:
     return (drive + bias).softmax(2).to(drive.dtype)
 
 
-@fused
 def surprise(probabilities: Tensor, target: Tensor) -> Tensor:
     """-log p(label), kept finite where p rounds to 0."""
     return -(precise(probabilities * target).sum(2) + 1e-30).log()

@@ -3,23 +3,20 @@
 import torch.nn.functional as F
 from torch import Tensor
 
-from denoiselab.cohort import fused, precise
+from denoiselab.cohort import precise
 
 
-@fused
 def logistic(drive: Tensor, bias: Tensor) -> Tensor:
     """s(bias + drive)"""
     return (drive + bias.to(drive.dtype)).sigmoid()
 
 
-@fused
 def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
     """-Σ x log s(a) + (1 - x) log(1 - s(a)), summed over the units."""
     logits = precise(logits)
     return (F.softplus(logits, threshold=40) - target * logits).sum(2)
 
 
-@fused
 def squared_error(output: Tensor, target: Tensor) -> Tensor:
     """The mean over the units."""
     return precise(F.mse_loss(output, target.expand_as(output), reduction="none").mean(2))

@@ -12,11 +12,12 @@ from denoiselab.models.probe import Probe, mean_off_diagonal
 from denoiselab.settings.trial import Trial
 from denoiselab.training.context import Context
 from denoiselab.training.data import Slices
+from denoiselab.training.failures import collapse_message, divergence_message, silent_classes
 from denoiselab.training.laterals import lateral_measures, strongest_links
 from denoiselab.training.outcome import Outcome
 from denoiselab.training.pictures import pictures_of, sample_inputs
 from denoiselab.training.precision import precision_name
-from denoiselab.training.recipes import History, Trained, on_device, train_networks
+from denoiselab.training.recipes import Trained, on_device, train_networks
 from denoiselab.training.supervised import Tally
 
 SPLITS = ("train", "valid", "test")
@@ -60,7 +61,7 @@ def _assess(
         if links := strongest_links(model.module, next(iter(rows["valid"]))[0]):
             measures |= lateral_measures(model.module, links, correlations["valid"])
     pictures = pictures_of(model, dataset, links)
-    predictions, single_class = tallies["test"].predicted().cpu().numpy(), tallies["valid"].single_class()
+    train, valid, predictions = (tallies[name].predicted().cpu().numpy() for name in SPLITS)
     device_name = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
     outcomes = []
     for member, (trial, history) in enumerate(zip(trials, trained.histories)):
@@ -73,40 +74,32 @@ def _assess(
             outcome.best_epoch, outcome.predictions = history.best_epoch, predictions[member]
             outcome.weights, outcome.pictures = model.weights_of(member), pictures[member]
         if history.diverged_in or not finite:
-            outcome.status, outcome.message = "diverged", _divergence(history)
-        elif (history.single_class or single_class[member]) and np.ptp(dataset.valid.y):
-            outcome.status, outcome.message = "collapsed", _collapse(trial)
+            outcome.status, outcome.message = (
+                "diverged",
+                divergence_message(history.diverged_in or "train", history.curves),
+            )
+        else:
+            _check_for_collapse(trial, outcome, dataset, train[member], valid[member], history.single_class)
         outcomes.append(outcome)
     return outcomes
-
-
-def _divergence(history: History) -> str:
-    phase = history.diverged_in or "train"
-    rate = {"train": "lr", "global": "global_lr"}.get(phase, "pretrain_lr")
-    epoch = max((point.epoch for point in history.curves if point.curve.startswith(f"{phase}/")), default=0)
-    return f"The loss stopped being finite after epoch {epoch} of phase {phase}. Lower model.{rate}."
-
-
-def _collapse(trial: Trial) -> str:
-    model = dict(trial.model)
-    if model["family"] == "dgsn":
-        cure = "Try another model.init_scale or model.lr, more epochs, or a lower model.lambda_end."
-    elif model["family"] == "svm":
-        cure = "Try another model.gamma or a larger model.C."
-    else:
-        rate = "lr" if model["family"] == "stack" else "pretrain_lr"
-        batch = "finetune_batch_size" if model.get("finetune_batch_size") else "batch_size"
-        product = model[rate] * model[batch]
-        cure = f"Rates are per example, and rate × batch (model.{rate} × model.{batch}) is {product:g}:"
-        cure += " lower it if it is above 1, or else train for longer."
-    return f"It ended predicting a single class. {cure}"
 
 
 def _assess_svms(trials: Sequence[Trial], dataset: Dataset) -> list[Outcome]:
     from denoiselab.training.svms import train_svms  # scikit-learn is slow to import
 
     outcomes, predicted = train_svms(trials, dataset)
-    for trial, outcome, valid in zip(trials, outcomes, predicted["valid"]):
-        if not np.ptp(valid) and np.ptp(dataset.valid.y):
-            outcome.status, outcome.message = "collapsed", _collapse(trial)
+    for trial, outcome, train, valid in zip(trials, outcomes, predicted["train"], predicted["valid"]):
+        _check_for_collapse(trial, outcome, dataset, train, valid)
     return outcomes
+
+
+def _check_for_collapse(
+    trial: Trial, outcome: Outcome, dataset: Dataset, train: np.ndarray, valid: np.ndarray, late: bool = False
+) -> None:
+    """`train` and `valid` are the predictions. `late`: it came to predict one class after its best epoch."""
+    single_class = bool((late or not np.ptp(valid)) and np.ptp(dataset.valid.y))
+    labels = np.concatenate([dataset.train.y, dataset.valid.y])
+    silent = silent_classes(np.concatenate([train, valid]), labels, len(dataset.classes))
+    if single_class or silent:
+        names = [dataset.classes[index] for index in silent]
+        outcome.status, outcome.message = "collapsed", collapse_message(trial.model, single_class, names)

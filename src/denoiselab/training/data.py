@@ -1,7 +1,7 @@
 """Data that stays on the device, and the blocks of minibatches that Lightning takes for its batches."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pytorch_lightning as pl
@@ -27,7 +27,7 @@ class Rows:
 
     def take(self, index: Tensor) -> tuple[Tensor, Tensor]:
         """The rows at `index` (steps, members or 1, batch), with their labels."""
-        y = self.y[index]
+        y = self.y[index.contiguous()]
         if self.source is not None:
             index = index + len(self) * self.source[:, None]
         return self.x.flatten(0, 1).index_select(0, index.flatten()).unflatten(0, index.shape), y
@@ -40,6 +40,10 @@ class Block:
     rows: Rows
     order: Tensor  # (members or 1, rows in this block)
     batch_size: int
+
+    def of_members(self, members: Tensor) -> "Block":
+        rows = self.rows if self.rows.source is None else replace(self.rows, source=self.rows.source[members])
+        return Block(rows, self.order if len(self.order) == 1 else self.order[members], self.batch_size)
 
     def chunks(self, most_steps: int) -> Iterator[Tensor]:
         """`order` as (steps, members or 1, batch). A last, shorter minibatch is a chunk of its own."""

@@ -12,6 +12,7 @@ from denoiselab.models.base import GreedyModule
 from denoiselab.models.probe import mean_off_diagonal
 
 PAIRS = 50
+BLANK = 0.05  # of a typical filter's largest weight
 
 
 @dataclass
@@ -47,6 +48,12 @@ def strongest_links(module: GreedyModule, x: Tensor) -> Links | None:
     return Links(positive, negative, rivals, x[0, row], *activities)
 
 
+def live_units(W: Tensor) -> Tensor:  # (members, inputs, units) -> (members, units)
+    """L1 decay blanks some filters. Such a unit sees nothing, so its laterals say nothing of the method."""
+    strength = W.nan_to_num().abs().amax(1)
+    return strength > BLANK * strength.quantile(0.75, dim=1, keepdim=True)
+
+
 def lateral_measures(module: Any, links: Links, correlations: Tensor) -> dict[str, list[float]]:
     V = module.V.weight
     diagonal = V.diagonal(dim1=1, dim2=2)
@@ -57,6 +64,10 @@ def lateral_measures(module: Any, links: Links, correlations: Tensor) -> dict[st
         "v_diagonal_positive": (diagonal > 0).double().mean(1),
         "v_diagonal_dominant": (diagonal >= largest).double().mean(1),
     }
+    live = live_units(module.W.weight)
+    measures["v_live_units"] = live.sum(1)
+    for name, units in {"positive": diagonal > 0, "dominant": diagonal >= largest}.items():
+        measures[f"v_live_diagonal_{name}"] = (units & live).sum(1).double() / live.sum(1)
     members = torch.arange(len(V), device=V.device)[:, None]
     for name, matrix in {"similarity": filters.mT @ filters, "coactivity": correlations}.items():
         measures[f"linked_all_{name}"] = mean_off_diagonal(matrix)

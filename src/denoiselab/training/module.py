@@ -1,21 +1,20 @@
-"""What the Lightning modules share: the walk through a block of minibatches, the curves, and divergence."""
+"""What the Lightning modules share: epochs, curves, and members that end early."""
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from denoiselab.cohort import CohortSGD, Matrix, Model, Noise, NoiseSource, Replayed
+from denoiselab.cohort import CohortSGD, Matrix, Model, Noise
 from denoiselab.training.data import Block, Rows
 from denoiselab.training.outcome import Point
 from denoiselab.training.precision import products_dtype
+from denoiselab.training.steps import Steps
 from denoiselab.training.trainer_options import check_trainer
-
-CHUNK = 2**22  # numbers, of inputs and noise together, prepared at a time for one seed
 
 
 class CohortTraining(pl.LightningModule):
@@ -32,11 +31,13 @@ class CohortTraining(pl.LightningModule):
         self.model: Any = model
         self.members, self.epochs, self.precision = model.members, epochs, precision
         self.rate = self.members.each(rate)
-        self.seed_index = torch.nn.Buffer(torch.tensor(self.members.seed_index), persistent=False)
         self.epoch = 0  # completed
         self.curves: list[list[Point]] = [[] for _ in self.members.seeds]
         self.ends: list[str | None] = [None] * len(self.members)  # "diverged" or "stopped"
-        self._walk: _Walk | None = None
+        self.active = list(range(len(self.members)))  # the members that the steps still compute
+        self.compiles = False
+        self.between_steps: Callable[[], None] = lambda: None  # called every few minibatches
+        self._steps: Steps | None = None
 
     def costs(self, x: Tensor, y: Tensor, noise: Noise) -> dict[str, Tensor]:
         """(members, batch) each. "loss" is minimised; all of them become curves."""
@@ -57,24 +58,32 @@ class CohortTraining(pl.LightningModule):
         check_trainer(self.trainer, self.model)
 
     def on_train_start(self) -> None:
-        self._round_matrices(self.products)
+        self._steps = None  # an interrupted fit leaves its own, whose graphs point to memory that has moved
+        self.model.zero_grad()
+        self._use_precision(self.products)
 
     def on_train_end(self) -> None:
-        if self._walk:  # it is in a cycle, so its graphs' memory would wait for the collector
-            self._walk.replayed.graphs.clear()
-        self._walk = None
-        self._round_matrices(self.members.dtype)
+        self._drop_steps()
+        self._use_precision(self.members.dtype)
+
+    def on_train_epoch_start(self) -> None:
+        """Members that have ended leave. Where that means compiling again, half must be ready to go."""
+        staying = [member for member in self.active if not self.ends[member]]
+        most = len(self.active) // 2 if self.compiles else len(self.active) - 1
+        if 0 < len(staying) <= most:
+            self.active = staying
+            self._drop_steps()
 
     def training_step(self, batch: Block | Tensor | Sequence[Tensor], batch_idx: int) -> None:
         if not isinstance(batch, Block):
             x, y = self.with_member_axis(batch)
             rows = Rows(x.to(self.products), y[0])
             batch = Block(rows, torch.arange(len(rows), device=self.device)[None], len(rows))
-        if self._walk is None:
-            self._walk = _Walk(self, batch)
-        walk, optimizer = self._walk, self.optimizers()
+        if self._steps is None:
+            self._steps = Steps(self, batch)
+        steps, optimizer = self._steps, self.optimizers()
         assert not isinstance(optimizer, list)
-        optimizer.step(lambda: walk.through(batch, batch_idx))
+        optimizer.step(lambda: steps.through(batch, batch_idx))
 
     def with_member_axis(self, batch: Tensor | Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """A DataLoader's x, (x,) or (x, y), as (1, rows, features) and (1, rows)."""
@@ -88,27 +97,30 @@ class CohortTraining(pl.LightningModule):
             self.close_epoch()
 
     def close_epoch(self) -> None:
-        assert self._walk is not None
+        assert self._steps is not None
         self.epoch += 1
-        means = self._walk.take_means()
+        means = self._steps.take_means()
         self.record(means)
-        loss = sum(means["loss"]) / len(self.members)
+        loss = sum(means["loss"]) / len(self.active)
         self.log("train_loss", loss, prog_bar=True, on_step=False, on_epoch=True, batch_size=1)
 
     def record(self, measures: Mapping[str, Sequence[float]]) -> None:
-        """Add a point to the curves of the members that are still training, or find them diverged."""
+        """Add a point to the curves of the members that are still training, or find them diverged.
+
+        A measure has a value for each active member.
+        """
         now = time.time()
-        for member, curves in enumerate(self.curves):
+        for place, member in enumerate(self.active):
             if self.ends[member]:
                 continue
-            values = {f"{self.members.phase}/{name}": values[member] for name, values in measures.items()}
+            values = {f"{self.members.phase}/{name}": values[place] for name, values in measures.items()}
             if all(map(math.isfinite, values.values())):
-                curves += [Point(name, self.epoch, value, now) for name, value in values.items()]
+                self.curves[member] += [Point(name, self.epoch, value, now) for name, value in values.items()]
             else:
                 self.end(member, "diverged")
 
     def end(self, member: int, why: str) -> None:
-        """Its weights go on changing with the others', but nothing more of it is kept."""
+        """Nothing more of it is kept, and it leaves the cohort before the next epoch."""
         self.ends[member] = why
         if all(self.ends):
             self.trainer.should_stop = True
@@ -116,55 +128,20 @@ class CohortTraining(pl.LightningModule):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         curves = [[tuple(point) for point in points] for points in self.curves]
         checkpoint["cohort"] = {"epoch": self.epoch, "ends": list(self.ends), "curves": curves}
+        checkpoint["cohort"] |= {"active": self.active, "compiles": self.compiles}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         saved = checkpoint["cohort"]
         self.epoch, self.ends = saved["epoch"], saved["ends"]
+        self.active, self.compiles = saved.get("active", self.active), saved.get("compiles", False)
         self.curves = [[Point(*point) for point in points] for points in saved["curves"]]
 
-    def _round_matrices(self, dtype: torch.dtype) -> None:
+    def _drop_steps(self) -> None:
+        if self._steps:  # they refer to each other, so the graphs' memory would wait for the collector
+            self._steps.by_shape.clear()
+        self._steps = None
+
+    def _use_precision(self, products: torch.dtype) -> None:
         for matrix in self.model.modules():
             if isinstance(matrix, Matrix):
-                matrix.rounded = None if dtype == matrix.weight.dtype else matrix.weight.detach().to(dtype)
-
-
-class _Walk:
-    """The training step, and the loop that feeds it. It lives for one fit, as its graphs do."""
-
-    def __init__(self, module: CohortTraining, first: Block) -> None:
-        self.module = module
-        self.optimizer: Any = module.trainer.optimizers[0]
-        x, y = first.rows.take(first.order[None, :, :1])
-        self.noise = NoiseSource(module.members, x[0])
-        with torch.no_grad():
-            self.names = list(module.costs(x[0], y[0], self.noise.rehearsal))
-        self.totals = module.rate.new_zeros(len(self.names), len(module.members))
-        self.rows = 0
-        self.numbers_per_row = x.shape[-1] + self.noise.per_row
-        self.replayed = Replayed(self.step)
-
-    def step(self, x: Tensor, y: Tensor, *drawn: Tensor) -> None:
-        module, rows = self.module, x.shape[1]
-        if len(module.members.distinct_seeds) > 1:
-            drawn = tuple(tensor.index_select(0, module.seed_index) for tensor in drawn)
-        costs = module.costs(x, y, Noise(dict(zip(self.noise.requests, drawn))))
-        loss = costs["loss"]  # summed over the members, so each gets the gradient of its own
-        loss.backward(torch.full_like(loss, 1 if module.sums_over_batch else 1 / rows))
-        self.optimizer.update(rows)
-        self.totals += torch.stack([cost.detach() for cost in costs.values()]).sum(2)
-
-    @torch.enable_grad()
-    def through(self, block: Block, position: int) -> None:
-        most_steps = max(1, CHUNK // (block.batch_size * self.numbers_per_row))
-        for chunk, index in enumerate(block.chunks(most_steps)):
-            steps, _, rows = index.shape
-            drawn = self.noise.draw((self.module.epoch, position, chunk), steps, rows)
-            for inputs in zip(*block.rows.take(index), *drawn):
-                self.replayed(*inputs)
-            self.rows += steps * rows
-
-    def take_means(self) -> dict[str, list[float]]:
-        means = dict(zip(self.names, (self.totals / self.rows).tolist()))
-        self.totals.zero_()
-        self.rows = 0
-        return means
+                matrix.use_precision(products)

@@ -81,6 +81,7 @@ class DGSNTraining(SupervisedTraining):
         return CohortSGD(self.model, self.rate, momentum=self.momentum)
 
     def on_train_epoch_start(self) -> None:
+        super().on_train_epoch_start()
         rates = self.model.rates(self.epoch)
         self.rate.copy_(self.members.vector(rates))
         self.lambda_.copy_(self.members.vector(self.model.lambdas(self.epoch)))
@@ -89,7 +90,7 @@ class DGSNTraining(SupervisedTraining):
     def close_epoch(self) -> None:
         lambdas = self.model.lambdas(self.epoch)
         super().close_epoch()
-        self.record({"lambda": lambdas})
+        self.record({"lambda": [lambdas[member] for member in self.active]})
 
 
 class DGSNPlusTraining(DGSNTraining):
@@ -120,7 +121,7 @@ class DGSNPlusTraining(DGSNTraining):
         super().close_epoch()
 
     def on_train_end(self) -> None:
-        if self._walk and self._walk.rows:  # stopped within an epoch
+        if self._steps and self._steps.rows:  # stopped within an epoch
             self._move_average()
         super().on_train_end()
 

@@ -20,7 +20,8 @@ def products_dtype(precision: str, members: Members, device: torch.device) -> to
     else:
         settings = members.settings[0]
         hidden = settings["family"] != "dgsn" or settings["depth"] > 1  # or else the width means nothing
-        large = hidden and settings["batch_size"] >= 32 and settings["width"] >= 128
+        batch, width = settings["batch_size"], settings["width"]
+        large = hidden and ((batch >= 32 and width >= 128) or (batch >= 8 and width >= 512))
         gains = large and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if gains else torch.float32
 

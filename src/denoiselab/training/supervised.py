@@ -31,12 +31,12 @@ class Tally:
         scores = self.model.scores(x)
         self.predictions.append(scores.argmax(2))
         wrong, loss = self.predictions[-1] != y, self.model.loss(scores, y)
-        self.totals.append(torch.stack([wrong.double().sum(1), loss.double().sum(1)]))
+        self.totals.append(torch.stack([wrong.sum(1).to(loss.dtype), loss.sum(1)]))
         self.rows += y.shape[1]
 
     def means(self) -> tuple[list[float], list[float]]:
         """Errors in percent, and losses."""
-        wrong, loss = torch.stack(self.totals).sum(0).tolist()
+        wrong, loss = torch.stack(self.totals).cpu().double().sum(0).tolist()
         return [100 * count / self.rows for count in wrong], [total / self.rows for total in loss]
 
     def predicted(self) -> Tensor:  # -> (members, rows)
@@ -74,7 +74,9 @@ class SupervisedTraining(CohortTraining):
         if not self._fitting:
             self._tally.add(x.to(self.members.dtype), y)
         elif (self.epochs - self.epoch) % self.validate_every == 0:
-            self._tally.add(x.to(self.products), y)
+            assert self._steps is not None
+            with self._steps.subset.alone():
+                self._tally.add(x.to(self.products), y)
 
     def test_step(self, batch: Sequence[Tensor]) -> None:
         self.validation_step(batch)
@@ -124,11 +126,11 @@ class SupervisedTraining(CohortTraining):
     def _judge(self, tally: Tally) -> None:
         errors, losses = tally.means()
         self.record({"valid_error": errors, "valid_loss": losses})
-        for member, single_class in enumerate(tally.single_class()):
+        for member, error, loss, single_class in zip(self.active, errors, losses, tally.single_class()):
             if self.ends[member]:
                 continue
             self.single_class[member] = single_class
-            result = Best(errors[member], losses[member], self.epoch)
+            result = Best(error, loss, self.epoch)
             if result < self.best[member]:
                 self.best[member] = result
                 self._keep(member)
