@@ -12,11 +12,13 @@ import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
 import yaml
 
+from denoiselab.cohort import sgd
 from denoiselab.data import checksum, load
 from denoiselab.settings import revisions
 from denoiselab.settings.compose import Composer, model_settings
@@ -64,6 +66,7 @@ def numbers_of(outcome: Outcome) -> Numbers:
     return {name: float(f"{value:.10g}") for name, value in numbers.items()}
 
 
+@patch.object(sgd, "HOLDS_IN", torch.float64)  # so that these runs check that path too
 def measure() -> dict[str, dict[str, Numbers]]:
     """For each family, the numbers of each run. Stages are families of their own."""
     dataset, found = load(DATA), dict[str, dict[str, Numbers]]()

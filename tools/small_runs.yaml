@@ -26,6 +26,7 @@ each_greedy_module:
 once:
   sda, global: {<<: *stack, module: da, global_epochs: 1, decoder_bias: zero}
   sda, small batches: {<<: *stack, module: da, finetune_batch_size: 4}
+  sdaic, held updates: {<<: *stack, module: daic, depth: 1, width: 512, pretrain_epochs: 0, batch_size: 8, lr: 0.001}
   sda, stopped early: {<<: *stack, module: da, lr: 0.3, epochs: 8, patience: 1}
   sdaic, L1: {<<: *stack, module: daic, l1: 0.002, masking: independent}
   sda, mean bias: {<<: *stack, module: da, input_bias: mean}

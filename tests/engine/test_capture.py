@@ -29,6 +29,15 @@ GRIDS = {
     "dgsn-plus": ["model=dgsn-plus", *SHORT, "model.clip=0,0.01"],
     "dgsn-plus, masked": ["model=dgsn-plus", *SHORT, "model.corruption=mask"],
     "sdaic": ["model=sdaic", *SHORT, "model.depth=2", "model.pretrain_epochs=6", "model.l1=0,0.001"],
+    "held back": [
+        "model=sdaic",
+        *SHORT,
+        "model.depth=1",
+        "model.pretrain_epochs=0",
+        "model.width=520",
+        "model.batch_size=3",
+        "model.lr=0.001",
+    ],
     "srbm": ["model=dbn", *SHORT, "model.depth=1", "model.pretrain_epochs=6", "model.module=srbm"],
 }
 
@@ -137,15 +146,17 @@ def test_a_whole_step_compiles_once_with_static_shapes_and_gives_the_same_curves
     graphs = request.getfixturevalue("traced")
     for member, reference in zip(train(overrides), expected, strict=True):
         assert member == pytest.approx(reference, rel=1e-6)
-    assert len(graphs) == {"sdaic": 3, "srbm": 2}.get(grid, 1)  # one for each phase
+    assert len(graphs) == {"sdaic": 3, "srbm": 2, "held back": 2}.get(
+        grid, 1
+    )  # each phase's step, and a write
     assert all(isinstance(value, torch.Tensor) for inputs in graphs for value in inputs)
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
 @pytest.mark.filterwarnings("error:Training is slower")
-@pytest.mark.parametrize("grid", ["dgsn-plus", "sdaic"])
+@pytest.mark.parametrize("grid", ["dgsn-plus", "held back"])
 def test_fused_kernels_agree_with_the_plain_step_to_rounding(grid, device, monkeypatch):
-    overrides = [*GRIDS[grid], "precision=bf16", "model.depth=1" if grid == "sdaic" else "model.walkbacks=3"]
+    overrides = [*GRIDS[grid], "precision=bf16", *(["model.walkbacks=3"] if grid == "dgsn-plus" else [])]
     expected = train(overrides, device, ends_with="loss")
     monkeypatch.setenv(compiling.SWITCH, "always")
     found = train(overrides, device, ends_with="loss")

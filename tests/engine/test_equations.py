@@ -8,7 +8,7 @@ import pytest
 import torch
 from builders import trials
 
-from denoiselab.cohort import Members, Noise, NoiseSource
+from denoiselab.cohort import Matrix, Members, Noise, NoiseSource, sgd
 from denoiselab.cohort.sgd import CohortSGD
 from denoiselab.models.rbm import RBM
 from denoiselab.models.stack import Encoder
@@ -161,6 +161,26 @@ def test_fine_tuning_follows_the_negative_log_likelihood(follow, module):
     overrides = [f"model.module={module}", f"model.epochs={EPOCHS}", "model.lr=0.05,0.2"]
     settings, members = cohort("model=stack", *GREEDY, *overrides)
     follow(FineTuning(classifier(settings, members, FEATURES, CLASSES)), descent(plain.stack_cost, "lr"))
+
+
+@pytest.mark.parametrize("phase", ["pre-training", "fine-tuning"])
+def test_updates_that_are_held_back_give_the_same_steps(follow, phase, monkeypatch):
+    """Of an epoch's three steps, two are written together, and the last when it ends."""
+    for name, value in {"HOLDS_FROM_SIDE": 1, "SIDE_PER_HELD_ROW": 1 / 8, "MOST_HELD_STEPS": 2}.items():
+        monkeypatch.setattr(sgd, name, value)
+    monkeypatch.setattr(sgd, "HOLDS_IN", torch.float64)
+    held, hold = [], Matrix.hold
+    monkeypatch.setattr(Matrix, "hold", lambda matrix, rate: held.append(hold(matrix, rate)))
+    rates = ["model.pretrain_lr=0.05,0.1", "model.lr=0.1"]
+    settings, members = cohort("model=sdaic", *GREEDY, f"model.epochs={EPOCHS}", *rates)
+    if phase == "fine-tuning":
+        follow(FineTuning(classifier(settings, members, FEATURES, CLASSES)), descent(plain.stack_cost, "lr"))
+    else:
+        follow(
+            Pretraining(model_class(settings)(members, FEATURES)),
+            descent(plain.autoencoder_cost, "pretrain_lr"),
+        )
+    assert len(held) == 3 * EPOCHS * (7 if phase == "fine-tuning" else 2)
 
 
 @pytest.mark.parametrize("model", ["sda", "sdaic"])

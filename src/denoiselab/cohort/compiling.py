@@ -42,8 +42,8 @@ def compiled(step: Step, inputs: Sequence[Tensor], state: Sequence[Tensor]) -> S
 
     try:
         with restoring(state):
-            traced = make_fx(step)(*inputs)
-            options = _OPTIONS[inputs[0].device.type]
+            traced = make_fx(lambda *tensors: step(*tensors))(*inputs)  # it miscounts a method's arguments
+            options = _OPTIONS[state[0].device.type]
             fused = torch.no_grad()(torch.compile(traced, fullgraph=True, dynamic=False, options=options))
             fused(*inputs)
     except torch.OutOfMemoryError:

@@ -12,9 +12,11 @@ CAPTURES_ON = "cuda"
 WARM_UP = 3  # steps that run as usual first, so that cuBLAS's set-up stays out of the graph
 
 
-def replayed(step: Callable[..., None], inputs: tuple[Tensor, ...]) -> Callable[..., None]:
+def replayed(
+    step: Callable[..., None], inputs: tuple[Tensor, ...], device: torch.device
+) -> Callable[..., None]:
     """`step`, for inputs of these shapes. It must do the same work every time, on the same tensors."""
-    return _Graph(step, inputs).run if inputs[0].device.type == CAPTURES_ON else step
+    return _Graph(step, inputs).run if device.type == CAPTURES_ON else step
 
 
 class _Graph:

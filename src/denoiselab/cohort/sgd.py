@@ -9,6 +9,11 @@ from torch import Tensor, nn
 from denoiselab.cohort.matrix import Matrix
 from denoiselab.cohort.members import precise
 
+# A matrix holds back as many rows of factors as a tenth of its shorter side, if that is enough to gain.
+HOLDS_IN = torch.bfloat16  # in the weights' own precision, a write in place costs less than holding back
+HOLDS_FROM_SIDE, SIDE_PER_HELD_ROW = 512, 10
+FEWEST_HELD_STEPS, MOST_HELD_STEPS = 3, 16
+
 
 class CohortSGD(torch.optim.Optimizer):
     """v = momentum·v + gradient, then w = w - rate·v, then a soft threshold on the matrices.
@@ -34,6 +39,30 @@ class CohortSGD(torch.optim.Optimizer):
         settings = [value for value in vars(self).values() if isinstance(value, Tensor)]
         return settings + [velocity for state in self.state.values() for velocity in state.values()]
 
+    def hold_updates(self, batch_size: int) -> int:
+        """Given the gradients of one row, choose the matrices that hold back their updates.
+
+        Returns the steps after which `write_held` is due, or 0. Momentum and L1 need every step's write.
+        """
+        if self.momentum is not None or self.l1 is not None:
+            return 0
+        room = {}
+        for parameter, matrix in self._parameters:
+            if matrix and matrix.factored and parameter.grad is None and _is_used_in(matrix, HOLDS_IN):
+                side, rows = min(parameter.shape[1:]), batch_size * len(matrix.uses)
+                if side >= HOLDS_FROM_SIDE and side // SIDE_PER_HELD_ROW // rows >= FEWEST_HELD_STEPS:
+                    room[matrix] = min(MOST_HELD_STEPS, side // SIDE_PER_HELD_ROW // rows)
+        steps = min(room.values(), default=0)
+        for matrix in room:
+            matrix.make_room_to_hold(steps * batch_size * len(matrix.uses))
+        return steps
+
+    @torch.no_grad()
+    def write_held(self) -> None:
+        for _, matrix in self._parameters:
+            if matrix:
+                matrix.write_held()
+
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """One step as Lightning counts them. The closure may `update` after each of its minibatches."""
         result = closure() if closure else None
@@ -50,6 +79,9 @@ class CohortSGD(torch.optim.Optimizer):
             velocity = None if self.momentum is None else self.state[parameter]["velocity"]
             if matrix is None:
                 self._descend(weight, velocity, _take(parameter, None))
+                continue
+            if matrix.A is not None:
+                matrix.hold(self.rate)
                 continue
             threshold = None if self.l1 is None else self.rate * self.l1 * rows
             if parameter.grad is None and matrix.factored and matrix.rounded is None:
@@ -96,6 +128,10 @@ class ClippedSGD(CohortSGD):
             self._descend(parameter.detach(), self.state[parameter]["velocity"], gradient)
             if matrix:
                 matrix.round_again()
+
+
+def _is_used_in(matrix: Matrix, products: torch.dtype) -> bool:
+    return any(a.dtype == products for a, _ in matrix.uses)
 
 
 def _take(parameter: Tensor, matrix: Matrix | None) -> Tensor | None:

@@ -138,7 +138,7 @@ class CohortTraining(pl.LightningModule):
 
     def _drop_steps(self) -> None:
         if self._steps:  # they refer to each other, so the graphs' memory would wait for the collector
-            self._steps.by_shape.clear()
+            self._steps.prepared.clear()
         self._steps = None
 
     def _use_precision(self, products: torch.dtype) -> None:

@@ -27,7 +27,7 @@ class Steps:
         self.module, members = module, module.members
         self.optimizer: Any = module.trainer.optimizers[0]
         self.rows = 0
-        self.by_shape: dict[torch.Size, Callable[..., None]] = {}
+        self.prepared: dict[int | None, Callable[..., None]] = {}  # steps by their rows, and the write
 
         x, y = first.rows.take(first.order[None, :, :1])
         seeds = [members.seeds[member] for member in module.active]
@@ -38,6 +38,8 @@ class Steps:
             costs["loss"].sum().backward()
         self.names, self.numbers_per_row = list(costs), x.shape[-1] + self.noise.per_row
         self.batch_size = min(first.batch_size, len(first.rows))
+        many_steps = len(first.rows) > 2 * self.batch_size  # a DataLoader's batch is a block of one
+        self.held_steps = self.optimizer.hold_updates(self.batch_size) if many_steps else 0
         work = module.epochs * len(first.rows) / self.batch_size * self._work_of_a_step()
         module.compiles = x.dtype == torch.bfloat16 and is_worth_compiling(work, x.device)
 
@@ -60,14 +62,21 @@ class Steps:
         if not self.subset.whole:
             block = block.of_members(self.subset.index)
         most_steps = max(1, CHUNK // (block.batch_size * self.numbers_per_row))
+        held = 0
         with self.subset.alone():
             for chunk, index in enumerate(block.chunks(most_steps)):
                 steps, _, rows = index.shape
                 drawn = self.noise.draw((self.module.epoch, position, chunk), steps, rows)
                 for inputs in zip(*block.rows.take(index), *drawn):
-                    self._step_for(inputs)(*inputs)
+                    self._run(self.step, inputs)
+                    held += 1
+                    if held == self.held_steps:
+                        self._run(self.optimizer.write_held)
+                        held = 0
                 self.rows += steps * rows
                 self.module.between_steps()
+            if held and self.held_steps:
+                self._run(self.optimizer.write_held)
 
     def take_means(self) -> dict[str, list[float]]:
         """Of each cost since the last call, for each active member."""
@@ -76,14 +85,13 @@ class Steps:
         self.rows = 0
         return means
 
-    def _step_for(self, inputs: tuple[Tensor, ...]) -> Callable[..., None]:
-        shape = inputs[0].shape
-        if shape not in self.by_shape:
-            step: Callable[..., None] = self.step
-            if self.module.compiles and shape[1] == self.batch_size:  # and not an epoch's short last one
+    def _run(self, step: Callable[..., None], inputs: tuple[Tensor, ...] = ()) -> None:
+        rows = inputs[0].shape[1] if inputs else None
+        if rows not in self.prepared:
+            if self.module.compiles and rows in (self.batch_size, None):  # not a short last minibatch
                 step = compiled(step, inputs, self.state)
-            self.by_shape[shape] = replayed(step, inputs)
-        return self.by_shape[shape]
+            self.prepared[rows] = replayed(step, inputs, self.totals.device)
+        self.prepared[rows](*inputs)
 
     def _work_of_a_step(self) -> float:
         """In FLOPs, from the rehearsal's uses of each matrix. It clears the rehearsal's gradients."""
