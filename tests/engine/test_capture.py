@@ -38,7 +38,7 @@ GRIDS = {
         "model.batch_size=3",
         "model.lr=0.001",
     ],
-    "srbm": ["model=dbn", *SHORT, "model.depth=1", "model.pretrain_epochs=6", "model.module=srbm"],
+    "srbm": ["model=stack", *SHORT, "model.depth=1", "model.pretrain_epochs=6", "model.module=srbm"],
 }
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from denoiselab.cohort import Matrix, Members, Noise, fused, precise
+from denoiselab.cohort import Matrix, Members, Noise, precise
 from denoiselab.models.base import Classifier
 from denoiselab.models.units import one_hot, squared_error
 
@@ -102,19 +102,16 @@ def mean(terms: list[Tensor]) -> Tensor:
     return sum(terms[1:], terms[0]) / len(terms)
 
 
-@fused
 def rectifier(drive: Tensor, bias: Tensor) -> Tensor:
     return (drive + bias.to(drive.dtype)).relu()
 
 
-@fused
 def noisy_rectifier(drive: Tensor, bias: Tensor, sigma: Tensor, before: Tensor, after: Tensor) -> Tensor:
     """noise + relu(noise + b + drive)"""
     sigma = sigma.to(drive.dtype)
     return (drive + bias.to(drive.dtype)).addcmul(sigma, before).relu().addcmul(sigma, after)
 
 
-@fused
 def with_linear_gradient(h: Tensor, drive: Tensor, bias: Tensor) -> Tensor:
     """h, with the gradient of b + drive. A rectifier that is off has none, and would stay off for good."""
     linear = drive + bias.to(drive.dtype)
