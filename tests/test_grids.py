@@ -6,6 +6,7 @@ from sklearn.datasets import load_iris
 from denoiselab.cli import parse
 from denoiselab.commands.train import make_plan
 from denoiselab.errors import UserError
+from denoiselab.workspace import Workspace
 
 SWEEP = """
 scale: paper
@@ -212,3 +213,11 @@ def test_an_extension_of_a_sweep_that_includes_others_keeps_them_and_their_chang
     planned = plan("sweep", mine)
     assert planned.trials[1:] == plan("sweep", "beyond-laptop").trials
     assert (planned.trials[0].model.name, planned.trials[0].model.width) == ("mlp", 256)
+
+
+def test_an_included_sweep_may_take_other_grids_for_its_tables(cli, tmp_path, workspace):
+    part = "{sweep: daic-depth, grids: [{model: svm-rbf, model.C: [1, 2], data.train_rows: 200}]}"
+    (tmp_path / "few.yaml").write_text(f"include: [{part}]")
+    assert cli("sweep", tmp_path / "few.yaml", "tracking=none").code == 0
+    (manifest,) = Workspace.open().manifests()
+    assert (manifest.name, list(manifest.tables), len(manifest.trials)) == ("daic-depth", ["depth"], 2)

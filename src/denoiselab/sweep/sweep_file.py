@@ -23,6 +23,15 @@ class Change(BaseModel):
     values: dict[str, Any] = Field(alias="set")
 
 
+class Part(BaseModel):
+    """Another sweep's tables, filled from these grids and not from its own."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    sweep: str
+    grids: list[dict[str, Any]] = Field(min_length=1)
+
+
 class SweepFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -35,7 +44,7 @@ class SweepFile(BaseModel):
     figures: dict[str, Any] = {}
     claims: dict[str, Any] = {}
     extends: str | None = None  # another sweep, to whose grids and tables this one adds
-    include: list[str] = []  # other sweeps, each with its own tables
+    include: list[str | Part] = []  # other sweeps, each with its own tables
     changes: list[Change] = []
     _extended: list["SweepFile"] = []
 
@@ -53,7 +62,7 @@ def read_sweeps(name: str, beside: Path = Path(), within: tuple[Path, ...] = ())
     base, included = None, []
     if sweep.extends:
         base, *included = read_sweeps(sweep.extends, path.parent, (*within, path))
-    included += [part for other in sweep.include for part in read_sweeps(other, path.parent, (*within, path))]
+    included += [part for other in sweep.include for part in _included(other, path.parent, (*within, path))]
     if not (sweep.grids or base or included):
         raise UserError(f"{path.name} has no trials: give it `grids` or `include`.")
     for part in included:
@@ -64,6 +73,16 @@ def read_sweeps(name: str, beside: Path = Path(), within: tuple[Path, ...] = ())
     if base:
         _extend(sweep, base)
     return [sweep, *included]
+
+
+def _included(entry: str | Part, beside: Path, within: tuple[Path, ...]) -> list[SweepFile]:
+    if isinstance(entry, str):
+        return read_sweeps(entry, beside, within)
+    sweep, *others = read_sweeps(entry.sweep, beside, within)
+    if others:
+        raise UserError(f"{entry.sweep} includes other sweeps, so it cannot take grids. Name one of those.")
+    sweep.fixed, sweep.grids, sweep.changes, sweep._extended = {}, entry.grids, [], []
+    return [sweep]
 
 
 def _extend(sweep: SweepFile, base: SweepFile) -> None:
