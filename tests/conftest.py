@@ -18,6 +18,19 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--cuda", action="store_true", help="run only the tests with cuda in their id, on the GPU"
+    )
+
+
+def pytest_configure(config):
+    if not config.getoption("--cuda"):  # or every test of a command would train on the GPU, all at once
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    elif not config.option.keyword:
+        config.option.keyword = "cuda"
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _data_cache(tmp_path_factory):
     """One for all of xdist's workers, whose own folders lie side by side."""

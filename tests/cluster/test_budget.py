@@ -4,12 +4,13 @@ import time
 from functools import partial
 
 import pytest
-from cluster.driver import STACK, TINY, Command, logs, results, signal_worker_at, with_moody_model
+from cluster.driver import STACK, TINY, Command, logs, results, with_moody_model
+from cluster.traps import run_out_after, run_out_in_an_endless_epoch
 
 from denoiselab.errors import UserError
-from denoiselab.launch import queues, supervisor
+from denoiselab.launch import queues
 from denoiselab.launch.budget import parse_budget
-from denoiselab.launch.jobs import Job, JobSpec, Member, Options
+from denoiselab.launch.jobs import Job, JobSpec, Member
 from denoiselab.settings.manifest import Planned
 
 
@@ -46,9 +47,9 @@ def queue(tmp_path):
 
 def taken(queue):
     order = []
-    while job := queues.take_job(queue):
-        order.append("".join(job.ids))
-        job.remove()
+    while jobs := queues.take_jobs(queue):
+        order.append("".join(jobs[0].ids))
+        jobs[0].remove()
     return order
 
 
@@ -67,20 +68,10 @@ def test_svms_that_cannot_all_end_in_time_are_split(queue):
 
 def test_a_job_waits_for_the_stage_that_an_earlier_one_trains_while_others_go_ahead(queue, tmp_path):
     folder = queue(("a", {"stages": ["s"]}), ("b", {"stages": ["s", "t"]}), ("c", {}))
-    assert [queues.take_job(folder).ids for _ in range(2)] == [["a"], ["c"]]
+    assert [queues.take_jobs(folder)[0].ids for _ in range(2)] == [["a"], ["c"]]
     assert list(queues._ready(folder)) == []
     (tmp_path / "stages" / "s").mkdir(parents=True)
-    assert queues.take_job(folder).ids == ["b"]
-
-
-def run_out_after(epochs):
-    """The clock stands still in the forked worker, until the budget ends with its `epochs`th epoch."""
-    from denoiselab.launch.checkpoints import JobContext
-
-    end_epoch, ended = JobContext.end_epoch, []
-    JobContext.end_epoch = lambda *arguments: (ended.append(1), end_epoch(*arguments))
-    Options.time_left = lambda self: 0 if len(ended) >= epochs else 3600
-    signal_worker_at("denoiselab.launch.jobs:Job.split", 0, 0)
+    assert queues.take_jobs(folder)[0].ids == ["b"]
 
 
 def test_a_budget_saves_says_what_is_left_and_the_same_command_gives_the_unbroken_results(tmp_path):
@@ -94,15 +85,6 @@ def test_a_budget_saves_says_what_is_left_and_the_same_command_gives_the_unbroke
     run().succeeds()
     Command(tmp_path / "whole", *grid).succeeds()
     assert results(tmp_path / "cut") == results(tmp_path / "whole")
-
-
-def run_out_in_an_endless_epoch():
-    from pathlib import Path
-
-    monotonic = time.monotonic
-    Options.time_left = lambda self: 3600 if Path("endless").exists() else -1
-    signal_worker_at("denoiselab.launch.jobs:Job.split", 0, 0)
-    supervisor.time = type("Clock", (), {"monotonic": lambda: monotonic() - 2 * Options.time_left(None)})
 
 
 def test_an_epoch_that_outlasts_the_budget_is_cut_short_and_named(tmp_path):

@@ -9,6 +9,7 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
+from pytorch_lightning.accelerators import CUDAAccelerator
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from denoiselab.launch.jobs import Job
@@ -24,9 +25,17 @@ _REPORT_SHARE = 0.01  # of the time, at most, goes into writing the live curves
 
 
 class JobContext(Context):
-    def __init__(self, device: str, job: Job, trial: Trial, on_progress: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        device: str,
+        job: Job,
+        trial: Trial,
+        on_progress: Callable[[], None],
+        pass_turn: Callable[[], None] | None,
+    ) -> None:
         super().__init__(device)
         self.workspace, self.job, self._on_progress = job.workspace, job, on_progress
+        self._pass_turn = pass_turn
         self._epochs = _epochs_by_phase(trial)
         self._earlier_curves: dict[str, list[Point]] = {}
         self._saved_at = self._epoch_began = time.monotonic()
@@ -61,6 +70,10 @@ class JobContext(Context):
         print(f"{phase.name}: {counted(len(phase.trials), 'member')}{origin}")
         trainer = self.trainer(phase, callbacks=[_AtEpochEnds(self, phase)], default_root_dir=self.job.folder)
         trainer.strategy.checkpoint_io = _AtomicCheckpoints()
+        if self._pass_turn:
+            phase.module.between_steps = self._pass_turn
+            if self.device.type == "cuda":
+                trainer.strategy.accelerator = _SharedGPU()
         self._epoch_began = time.monotonic()
         self._epoch_seconds.clear()
         trainer.fit(phase.module, datamodule=phase.data, ckpt_path=checkpoint if resumes else None)
@@ -118,6 +131,16 @@ class _AtEpochEnds(pl.Callback):
 
     def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         self.context.end_epoch(trainer, self.phase)
+
+
+class _SharedGPU(CUDAAccelerator):
+    """Around a fit, Lightning's own frees cuBLAS's workspaces, which other cohorts' graphs still use."""
+
+    def setup(self, trainer: pl.Trainer) -> None:
+        pass
+
+    def teardown(self) -> None:
+        pass
 
 
 class _AtomicCheckpoints(TorchCheckpointIO):

@@ -50,6 +50,7 @@ class JobSpec(Options):
     stages: list[str] = []  # of all members
     has_checkpoints: bool = True  # SVMs have none
     seconds: float = 0  # estimated, for each member
+    group: int | None = None  # jobs of one group run side by side on a GPU
     workers: int = 0  # of its launch
     sized_for: str  # a digest of the hardware
     checkpoint_seconds: float
@@ -64,7 +65,7 @@ class State(BaseModel):
     message: str = ""
     started: float | None = None
     process: int = 0  # the worker's id
-    deaths: int = 0  # of its workers, in this launch
+    failures: int = 0  # in this launch; after one, the job runs alone
     progress: float = 0
 
 

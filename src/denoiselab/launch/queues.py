@@ -25,15 +25,20 @@ def has_work(queue: Path) -> bool:
     return job is not None and job.spec.time_left() > 0
 
 
-def take_job(queue: Path) -> Job | None:
-    """Marks the next job as this process's. Waits while all need a stage that another worker is training."""
+def take_jobs(queue: Path) -> list[Job]:
+    """Marks the next job, and those that run beside it, as this process's. Empty when none is left.
+
+    It waits while every queued job needs a stage that another worker is training.
+    """
     while not stop.signal and has_work(queue):
         with FileLock(queue / "lock"):
-            if job := _choose(queue):
-                job.update(status="running", started=time.time(), process=os.getpid())
-                return job
+            if chosen := _choose(queue):
+                jobs = _with_its_group(chosen)
+                for job in jobs:
+                    job.update(status="running", started=time.time(), process=os.getpid())
+                return jobs
         time.sleep(_POLL_SECONDS)
-    return None
+    return []
 
 
 def release(queue: Path) -> None:
@@ -53,6 +58,13 @@ def _choose(queue: Path) -> Job | None:
         first.split()  # all of it would be lost at the deadline, whereas a part may end in time
         return _choose(queue)
     return first
+
+
+def _with_its_group(chosen: Job) -> list[Job]:
+    if chosen.spec.group is None or chosen.state().failures:
+        return [chosen]
+    queued = jobs_in(chosen.folder.parent, "queued")
+    return [job for job in queued if job.spec.group == chosen.spec.group and not job.state().failures]
 
 
 def _ready(queue: Path) -> Iterator[Job]:

@@ -14,7 +14,7 @@ from denoiselab.settings.fingerprint import digest
 from denoiselab.settings.manifest import Planned
 from denoiselab.settings.trial import Trial
 from denoiselab.sweep import estimate
-from denoiselab.sweep.cohorts import Cohort, form_cohorts, form_queues
+from denoiselab.sweep.cohorts import Cohort, form_cohorts, form_queues, side_by_side
 from denoiselab.sweep.hardware import Hardware
 from denoiselab.sweep.pace import measured_pace, typical_pace
 from denoiselab.workspace import provenance
@@ -56,6 +56,9 @@ class Scheduler:
         queues = form_queues(cohorts, self.most_queues, resumed, crashed)
         for number, queue in enumerate(queues):
             (launch / str(number)).mkdir()
+            for group in side_by_side(cohorts, queue, self.hardware):
+                for place in group:
+                    specs[place].group = group[0]
             for turn, place in enumerate(queue):
                 job = Job(launch / str(number) / f"{turn:06}", specs[place])
                 if place in resumed:
@@ -85,7 +88,7 @@ class Scheduler:
         for message in dead.drop_damaged_checkpoints():
             self.say(message)
         Job(dead.folder, job.spec).write()
-        dead.update(status="queued", message="", deaths=0)
+        dead.update(status="queued", message="", failures=0)
         dead.folder.rename(job.folder)
 
     def _specs(self, cohorts: list[Cohort]) -> list[JobSpec]:

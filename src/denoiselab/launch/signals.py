@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -42,8 +43,9 @@ class _Stop:
             self._at_once = False
 
     def install(self) -> None:
-        for number in _signals():
-            signal.signal(number, self._receive)
+        if threading.current_thread() is threading.main_thread():
+            for number in _signals():
+                signal.signal(number, self._receive)
 
     def _receive(self, number: int, frame: object) -> None:
         if self.signal == number == signal.SIGINT:

@@ -16,7 +16,7 @@ from denoiselab.launch.supervisor import OVERRAN
 from denoiselab.launch.wording import counted, duration
 from denoiselab.settings.trial import Trial
 from denoiselab.sweep import estimate
-from denoiselab.sweep.cohorts import form_cohorts, refuse_too_big
+from denoiselab.sweep.cohorts import dgsn_steps, form_cohorts, refuse_too_big
 from denoiselab.sweep.hardware import Hardware
 from denoiselab.sweep.pace import measured_pace, typical_pace
 from denoiselab.sweep.plan import Plan
@@ -55,6 +55,11 @@ def print_estimate(
     print(f"Work: {estimate.work(pending) / 1e12:,.2f} TFLOP")
     print(f"Time: about {duration(seconds)} on {_where(hardware)}")
     print(f"Disk: about {decimal(estimate.disk(pending))}; `denoiselab prune` gives most of it back")
+    steps, alone = dgsn_steps(cohorts, hardware)
+    if steps and hardware.devices[0] != "cpu":
+        print(
+            f"dGSN steps: {steps:,}, {100 * (steps - alone) // steps} % in cohorts of several or side by side"
+        )
     if options.small_disk:
         print(_small_disk(workspace, pending))
     try:

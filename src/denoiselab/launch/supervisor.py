@@ -17,7 +17,7 @@ from pathlib import Path
 
 from denoiselab.launch.budget import GRACE_SECONDS
 from denoiselab.launch.jobs import Job
-from denoiselab.launch.queues import has_work, jobs_in, take_job
+from denoiselab.launch.queues import has_work, jobs_in, take_jobs
 from denoiselab.launch.signals import stop
 from denoiselab.workspace import atomic
 
@@ -47,7 +47,7 @@ def supervise(queue: Path, device: str, threads: int, patience: float = math.inf
                     job.update(status="queued", message=OVERRAN)
                 break
             # A child that died while starting is blamed on the next job, or it would be restarted for ever.
-            for job in held or filter(None, [take_job(queue)]):
+            for job in held or take_jobs(queue):
                 _after_death(job, status)
     return True
 
@@ -82,8 +82,8 @@ def _after_death(job: Job, status: int) -> None:
     cause = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
     with job.log.open("a") as log:
         print(f"The worker {cause}", file=log)
-    if not job.state().deaths:
-        job.update(status="queued", deaths=1)
+    if not job.state().failures:
+        job.update(status="queued", failures=1)
     elif status == -signal.SIGKILL and len(job.ids) > 1:
         job.split()
     else:

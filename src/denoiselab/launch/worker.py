@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import cast
@@ -23,8 +24,9 @@ from denoiselab.errors import UserError
 from denoiselab.launch import small_disk
 from denoiselab.launch.checkpoints import JobContext
 from denoiselab.launch.jobs import Job
-from denoiselab.launch.queues import jobs_in, take_job
+from denoiselab.launch.queues import jobs_in, take_jobs
 from denoiselab.launch.signals import Stopped, stop
+from denoiselab.launch.streams import run_side_by_side
 from denoiselab.settings.revisions import revision
 from denoiselab.settings.trial import Trial
 from denoiselab.sweep.gpus import check_gpu
@@ -47,34 +49,38 @@ class Worker:
         """Returns when no job is left, at a signal or at the deadline. Only trouble with the disk raises."""
         with _torch_set_up(self.threads), atomic.writing_to(self.queue.parents[2]), suppress(Stopped):
             _load_model_code(self.queue)
-            while job := take_job(self.queue):
-                self.on_job(job)
+            while jobs := take_jobs(self.queue):
+                self.on_job(jobs[0])
                 self.on_progress()
-                with _output_to(job.log):
-                    self._attempt(job)
+                if len(jobs) == 1:
+                    self._attempt(jobs[0])
+                else:
+                    run_side_by_side([partial(self._attempt, job) for job in jobs], self.device)
                 gc.collect()  # a trainer and its module refer to each other
                 torch.cuda.empty_cache()
 
-    def _attempt(self, job: Job) -> None:
-        where = f"{platform.node()}, process {os.getpid()}, {self.device}, {self.threads} threads"
-        print(f"{time.strftime('%F %T')} on {where}: trials", *job.ids)
-        try:
-            self._train(job)
-        except atomic.WriteError:
-            raise
-        except (Exception, SystemExit) as error:
-            if isinstance(error, Stopped) or (stop.signal and isinstance(error, SystemExit)):
-                job.update(status="queued")
-                raise Stopped from None
-            traceback.print_exc()
-            _after_error(job, error)
-        else:
-            print(f"{time.strftime('%F %T')} saved")
-            job.remove()
-            if job.spec.small_disk:
-                small_disk.drop_unneeded_stages(job)
+    def _attempt(self, job: Job, pass_turn: Callable[[], None] | None = None) -> None:
+        """`pass_turn` is given when other jobs run beside this one."""
+        with _output_to(job.log):
+            where = f"{platform.node()}, process {os.getpid()}, {self.device}, {self.threads} threads"
+            print(f"{time.strftime('%F %T')} on {where}: trials", *job.ids)
+            try:
+                self._train(job, pass_turn)
+            except atomic.WriteError:
+                raise
+            except (Exception, SystemExit) as error:
+                if isinstance(error, Stopped) or (stop.signal and isinstance(error, SystemExit)):
+                    job.update(status="queued")
+                    raise Stopped from None
+                traceback.print_exc()
+                _after_error(job, error, alone=pass_turn is None)
+            else:
+                print(f"{time.strftime('%F %T')} saved")
+                job.remove()
+                if job.spec.small_disk:
+                    small_disk.drop_unneeded_stages(job)
 
-    def _train(self, job: Job) -> None:
+    def _train(self, job: Job, pass_turn: Callable[[], None] | None) -> None:
         trials, workspace = [Trial.from_json(member.trial) for member in job.spec.members], job.workspace
         if [trial.id for trial in trials] != job.ids:
             raise UserError("The model's code changed after this trial was queued. Run the command again.")
@@ -87,10 +93,9 @@ class Worker:
             raise UserError("The data changed after this trial was queued. Run the command again.")
         for message in job.drop_damaged_checkpoints():
             print(message)
+        context = JobContext(self.device, job, trials[0], self.on_progress, pass_turn)
         with nullcontext() if job.spec.has_checkpoints else stop.at_once():
-            outcomes = train_cohort(
-                trials, dataset, JobContext(self.device, job, trials[0], self.on_progress)
-            )
+            outcomes = train_cohort(trials, dataset, context)
         if job.spec.small_disk:
             small_disk.keep_only_best_weights(job, trials, outcomes)
         provenance = cast(Provenance, job.spec.provenance)
@@ -98,8 +103,11 @@ class Worker:
             workspace.save_trial(trial, outcome, dataset, provenance, replace=job.spec.retrain)
 
 
-def _after_error(job: Job, error: BaseException) -> None:
-    if not _is_out_of_memory(error):
+def _after_error(job: Job, error: BaseException, alone: bool) -> None:
+    if not alone:
+        print("Trying again with the GPU to itself")
+        job.update(status="queued", failures=1)
+    elif not _is_out_of_memory(error):
         cause = f"{type(error).__name__}: {error}".partition("\n")[0][:300]
         job.update(status="failed", message=str(error) if isinstance(error, UserError) else cause)
     elif len(job.ids) > 1:

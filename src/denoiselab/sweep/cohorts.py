@@ -109,6 +109,47 @@ def form_queues(
     return [sorted(queue, key=lambda position: (position in last, position)) for queue in queues]
 
 
+def side_by_side(cohorts: Sequence[Cohort], queue: Sequence[int], hardware: Hardware) -> list[list[int]]:
+    """Groups of a queue's positions: dGSN cohorts that are too small to fill a GPU, and together fit one."""
+    if hardware.devices[0] == "cpu":
+        return []
+    dgsns = [position for position in queue if cohorts[position][0].model.family == "dgsn"]
+    fills = {position: _fill(cohorts[position], hardware) for position in dgsns}
+    small = [position for position in dgsns if fills[position] <= 0.5]
+    takers = 1 if hardware.kind == "slurm" else hardware.workers
+    most = min(hardware.streams, len(small) // takers)  # no worker should be left without a job
+    groups: list[list[int]] = []
+    for position in small:
+        if groups and len(groups[-1]) < most and sum(map(fills.__getitem__, [*groups[-1], position])) <= 1:
+            groups[-1].append(position)
+        else:
+            groups.append([position])
+    return [group for group in groups if len(group) > 1]
+
+
+def _fill(cohort: Cohort, hardware: Hardware) -> float:
+    """The share of a GPU that a cohort takes: of its arithmetic or of its memory, whichever is larger."""
+    memory = estimate.memory(cohort) / (FILL * hardware.gpu_memory)
+    return max(len(cohort) / estimate.useful_members(cohort[0], gpu=True), memory)
+
+
+def dgsn_steps(cohorts: Sequence[Cohort], hardware: Hardware) -> tuple[int, int]:
+    """The steps of all dGSN cohorts, and those of them in which a single trial has a GPU to itself."""
+    steps = {}
+    for position, (first, *_) in enumerate(cohorts):
+        if (model := dict(first.model))["family"] == "dgsn":
+            steps[position] = model["epochs"] * math.ceil(
+                estimate.shape_of(first).train_rows / model["batch_size"]
+            )
+    alone = {position: count for position, count in steps.items() if len(cohorts[position]) == 1}
+    for queue in form_queues(cohorts, hardware.workers if hardware.kind == "slurm" else 1):
+        for group in side_by_side(cohorts, queue, hardware):
+            second_longest = sorted(steps[position] for position in group)[-2]
+            for position in alone.keys() & group:  # the longest outlasts the others
+                alone[position] = max(0, steps[position] - second_longest)
+    return sum(steps.values()), sum(alone.values())
+
+
 def _linked_by_stages(cohorts: Sequence[Cohort]) -> list[list[int]]:
     """Connected components. Trials that share any stage share their first."""
     parent = list(range(len(cohorts)))

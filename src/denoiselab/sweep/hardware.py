@@ -36,6 +36,7 @@ class Cluster(BaseModel):
     memory_gb: Positive | None = None
     gpu_memory_gb: Positive | None = None
     workers: Count | None = None
+    streams: Annotated[int, Field(ge=1, le=8)] = 4
     partition: str | None = None
     account: str | None = None
     gpus: Annotated[int, Field(ge=0, le=1)] = 0  # a cohort never spans GPUs
@@ -52,6 +53,7 @@ class Hardware:
     memory: int
     gpu_memory: int
     checkpoint_seconds: float
+    streams: int = 1  # the most cohorts that a worker trains side by side on its GPU
     in_process: bool = False  # the only worker is the command itself
 
     @property
@@ -98,6 +100,7 @@ def _on_slurm(cluster: Cluster, config: DictConfig, trials: Sequence[Trial], bef
         int((launcher.mem_gb or cluster.memory_gb or 16) * GB),
         int((cluster.gpu_memory_gb or 16) * GB),
         cluster.checkpoint_seconds,
+        cluster.streams,
     )
 
 
@@ -131,6 +134,7 @@ def _on_this_machine(
         memory // workers,
         int(gpu_memory / devices.count(devices[0])),
         cluster.checkpoint_seconds,
+        cluster.streams,
         # Under a budget the worker is a child process, which can be killed in the middle of a long step.
         in_process=workers == 1 and (automatic or kind == "local") and config.get("budget") is None,
     )
