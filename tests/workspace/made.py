@@ -107,6 +107,12 @@ def with_store(root, empty_store):
     return workspace
 
 
+def without_mlflow(monkeypatch):
+    """For tests that look at no run, and need not wait for a store."""
+    monkeypatch.setattr("denoiselab.tracking.mirror.record", lambda *arguments, **options: None)
+    monkeypatch.setattr("denoiselab.tracking.mirror.consult", lambda *arguments: {})
+
+
 def client(where):
     """MLflow's own client, on a workspace's store or at a server's address."""
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"

@@ -15,8 +15,7 @@ GOOD, POOR = 1, 100  # values of gamma; so narrow a kernel knows little but its 
 @pytest.fixture(autouse=True)
 def _desk(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("denoiselab.tracking.mirror.record", lambda *arguments, **options: None)
-    monkeypatch.setattr("denoiselab.tracking.mirror.consult", lambda *arguments: {})
+    made.without_mlflow(monkeypatch)
     made.table(Path("trees.csv"), seed=0)
 
 
