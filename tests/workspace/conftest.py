@@ -2,6 +2,7 @@ import pytest
 from workspace import made
 
 from denoiselab.tracking import mirror
+from denoiselab.tracking.store import Store
 from denoiselab.workspace import Workspace
 
 
@@ -26,7 +27,8 @@ def empty_store(tmp_path_factory):
     workspace = Workspace.open(tmp_path_factory.mktemp("store"))
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
-        mirror.prepare(workspace)
+        with mirror.locked(workspace):
+            assert Store(workspace).client
     return workspace.root / "mlflow"
 
 

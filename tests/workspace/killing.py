@@ -12,6 +12,7 @@ from pathlib import Path
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
+import mlflow.db
 import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
 from sqlalchemy import Engine, event
 

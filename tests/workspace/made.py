@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from denoiselab.commands.merge import read_source
 from denoiselab.data.dataset import Dataset, Split
 from denoiselab.settings.data import parse_data
 from denoiselab.settings.manifest import Manifest, Planned
@@ -15,7 +16,7 @@ from denoiselab.settings.model import parse_model
 from denoiselab.settings.shipped import CONF
 from denoiselab.settings.trial import Trial
 from denoiselab.training.outcome import Outcome, Point
-from denoiselab.workspace import Workspace
+from denoiselab.workspace import Workspace, merging
 from denoiselab.workspace.unended import Unended
 
 LABELS = np.array([0, 1, 2, 0, 1, 2, 0, 1, 2, 0])
@@ -107,6 +108,10 @@ def with_store(root, empty_store):
     return workspace
 
 
+def merge(workspace, source):
+    return merging.merge(workspace, read_source(source))
+
+
 def without_mlflow(monkeypatch):
     """For tests that look at no run, and need not wait for a store."""
     monkeypatch.setattr("denoiselab.tracking.mirror.record", lambda *arguments, **options: None)
@@ -116,6 +121,7 @@ def without_mlflow(monkeypatch):
 def client(where):
     """MLflow's own client, on a workspace's store or at a server's address."""
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"  # the process has one engine for each store
     from mlflow import MlflowClient
 
     from denoiselab.tracking.database import Database

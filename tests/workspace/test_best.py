@@ -101,3 +101,10 @@ def test_predictions_replace_only_earlier_predictions(cli, train):
     made.table(Path("more.csv"), seed=2)
     assert cli("predict", "best", "more.csv", "--out", "labels.csv").code == 0
     assert (pd.read_csv("labels.csv").label == pd.read_csv("more.csv").label).mean() > 0.8
+
+
+def test_predict_counts_the_values_that_it_clipped(cli, train):
+    train(GOOD)
+    rows = pd.read_csv("trees.csv")[:5].assign(x0=0.5, x1=0.5, x2=0.5, x3=0.5, x4=-900, x5=[1, 1, 1, 1, 70])
+    rows.to_csv("far.csv", index=False)
+    assert "6 of 30 values" in cli("predict", "best", "far.csv").err

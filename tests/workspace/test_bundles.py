@@ -10,13 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from workspace import made
+from workspace.made import merge
 
 from denoiselab.errors import UserError
 from denoiselab.tracking.gather import gather
-from denoiselab.tracking.merging import Merged, merge
 from denoiselab.tracking.mirror import record
 from denoiselab.workspace import bundles, outputs, table
 from denoiselab.workspace.bundles import read_bundle, write_bundle
+from denoiselab.workspace.merging import Merged
 
 TEXTS = ["007", "NA", "=1+1", "-2", "'quoted", "", "1e5", "true", 'a,"b"\r\nc', "ü"]
 

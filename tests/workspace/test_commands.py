@@ -11,6 +11,7 @@ import pytest
 import requests
 from workspace import made
 
+from denoiselab.tracking import mirror
 from denoiselab.workspace.bundles import read_bundle
 
 
@@ -87,13 +88,17 @@ def test_a_mistake_gets_one_line_and_creates_nothing(cli, home, tmp_path, monkey
     assert list(tmp_path.iterdir()) == []
 
 
-def test_ui_links_each_data_set_and_takes_its_server_down_with_it(two_trials):
+def test_ui_links_each_data_set_moves_the_reports_links_and_takes_its_server_down(two_trials, tracked):
     main = "import sys; from denoiselab.cli import main; sys.exit(main(['ui', '--port', '0']))"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", main], **pipes) as ui:
         try:
             address = ui.stdout.readline().split()[2]
             assert ui.stdout.readline().startswith(f"  digits: {address}/#/experiments/1/runs")
+            assert mirror.consult(tracked)[two_trials[0]].startswith(f"{address}/#/")
+            view = made.client(tracked).get_experiment("1").tags["mlflow.sharedViewState.errors"]
+            assert "metrics.`valid_error`" in view
+            assert "from now on" in ui.stdout.readline()
             found = requests.post(
                 f"{address}/api/2.0/mlflow/runs/search", json={"experiment_ids": ["1"]}, timeout=60
             )

@@ -105,3 +105,27 @@ def test_its_mlflow_store_keeps_every_run_and_takes_new_ones(cli, old, tmp_path)
     (probe,) = [run for run in made.runs(old) if run.data.tags["model"] == "probe"]
     picture = made.client(old).download_artifacts(probe.info.run_id, "filters.png", str(tmp_path))
     assert Path(picture).read_bytes() == (old.folder(probe.data.tags["trial"]) / "filters.png").read_bytes()
+
+
+def test_its_runs_gain_the_new_tags_and_no_second_curve(cli, old):
+    before = {run.info.run_id: run.data.metrics for run in made.runs(old)}
+    assert cli("report").code == 0
+    assert {run.info.run_id: run.data.metrics for run in made.runs(old)} == before
+    assert all("setting" in run.data.tags for run in made.runs(old))
+
+
+def test_predict_takes_the_id_of_a_run_until_its_trial_is_trained_again(cli, old):
+    (run,) = [run for run in made.runs(old) if run.data.tags["model"] == "svm-poly"]
+    expected = pd.read_csv(f"predictions/{run.data.tags['trial']}.csv").label
+    assert pd.read_csv(io.StringIO(cli("predict", run.info.run_id, "new.csv").out)).label.equals(expected)
+    assert "not the run of a trial" in cli("predict", "0" * 32, "new.csv").err
+    cli(
+        "train",
+        "model=svm-poly",
+        "model.gamma=1",
+        "model.C=10",
+        "data=file",
+        "data.path=table.csv",
+        "retrain=true",
+    )
+    assert "another training" in cli("predict", run.info.run_id, "new.csv").err

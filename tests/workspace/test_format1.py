@@ -7,7 +7,6 @@ import pytest
 from workspace import made
 
 from denoiselab.tracking.gather import gather
-from denoiselab.tracking.merging import merge
 from denoiselab.workspace import Workspace
 from denoiselab.workspace.bundles import read_bundle
 
@@ -33,7 +32,7 @@ def test_format_1_gives_its_results(old, source):
 
 
 def test_format_1_gives_its_weights_and_can_be_merged(old, home):
-    assert merge(home, old.root).added == 1
+    assert made.merge(home, old.root).added == 1
     (id,) = home.ended()
     assert home.weights(id)["W"].tolist() == [[0, 3], [1, 4], [2, 5]]
     assert home.predictions(id).tolist() == [0, 1, 2, 1, 1, 2, 0, 1, 0, 0]

@@ -29,6 +29,8 @@ def test_kills_while_the_store_is_created_leave_nothing_behind(home):
 
 
 def test_a_kill_at_each_write_of_a_recording_is_mended_by_the_next(tracked):
+    from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
+
     was_running, retrained, dead = (made.trial(seed) for seed in range(3))
     made.save(tracked, retrained, made.outcome(99.0))
     record(tracked, [made.unended(was_running, curves=made.curve(2, at=5)), made.unended(dead)])
@@ -38,6 +40,7 @@ def test_a_kill_at_each_write_of_a_recording_is_mended_by_the_next(tracked):
     copies = [Workspace.open(root) for root in tracked.root.parent.glob("killed-*")]
     assert len(copies) > 15
     for copy in copies:
+        _artifact_repos_cache.clear()  # MLflow knows a run's folder by its id, which these copies share
         assert len(gather(copy).records) == 2
         runs = sorted(made.runs(copy), key=lambda run: run.data.params["seed"])
         assert [run.info.status for run in runs] == ["FINISHED", "FINISHED", "KILLED"]

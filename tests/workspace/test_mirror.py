@@ -1,7 +1,11 @@
+import errno
+import fcntl
 import getpass
 import math
+import os
 import shutil
 import sqlite3
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,14 +14,14 @@ from workspace import made
 
 from denoiselab.tracking.gather import gather
 from denoiselab.tracking.mirror import TrackingError, record
-from denoiselab.tracking.stores import Local
+from denoiselab.tracking.store import Store
 from denoiselab.training.outcome import Point
 from denoiselab.workspace import Workspace
 
 
 @pytest.fixture
 def forbid_mlflow(monkeypatch):
-    return lambda: monkeypatch.setattr(Local, "_connect", lambda _: pytest.fail("MLflow was opened"))
+    return lambda: monkeypatch.setattr(Store, "client", property(lambda _: pytest.fail("MLflow was opened")))
 
 
 def test_a_trial_becomes_one_readable_run(tracked, capfd):
@@ -184,12 +188,11 @@ def test_a_store_from_another_version_of_mlflow_keeps_the_users_notes(tracked):
     assert sorted(run.data.tags.get("note", "") for run in made.runs(tracked)) == ["", "mine"]
 
 
-def test_a_copied_workspace_has_its_own_pictures(tracked, tmp_path, forbid_mlflow):
+def test_a_copied_workspace_has_its_own_pictures(tracked, tmp_path):
     id = made.save(tracked, made.trial())
     record(tracked)
     copy = Workspace.open(shutil.copytree(tracked.root, tmp_path / "50% of ü?" / "runs"))
     shutil.rmtree(tracked.root)
-    forbid_mlflow()
     record(copy)
     (run,) = made.runs(copy)
     picture = made.client(copy).download_artifacts(run.info.run_id, "filters.png", str(tmp_path))
@@ -249,3 +252,69 @@ def test_a_trial_that_ended_before_its_run_opened_has_no_negative_duration(track
     record(tracked)
     (run,) = made.runs(tracked)
     assert run.info.end_time >= run.info.start_time
+
+
+def test_a_tag_groups_a_settings_seeds_and_a_run_leads_to_its_model(tracked):
+    for sigma in (0.1, 0.2):
+        made.save(tracked, made.trial(0, sigma=sigma))
+    record(tracked, [made.unended(made.trial(1, sigma=0.2))])
+    tags = {
+        (run.data.params["model.sigma"], run.data.params["seed"]): run.data.tags for run in made.runs(tracked)
+    }
+    assert tags["0.1", "0"]["setting"] != tags["0.2", "0"]["setting"] == tags["0.2", "1"]["setting"]
+    assert (tracked.root / tags["0.1", "0"]["folder"] / "weights.safetensors").exists()
+    assert tags["0.1", "0"]["predict"] == f"denoiselab predict {made.trial(0, sigma=0.1).id} FILE"
+
+
+def test_an_error_curve_is_not_named_like_a_final_error(tracked):
+    made.save(tracked, made.trial(), made.outcome(curves=made.curve(2, "train/valid_error")))
+    record(tracked)
+    names = [name for name in made.runs(tracked)[0].data.metrics if "valid" in name]
+    assert sorted(names) == ["train/valid_error_by_epoch", "valid_error"]
+
+
+def test_mlflows_variable_names_the_experiment_of_new_runs_and_doubles_none(tracked, monkeypatch):
+    made.save(tracked, made.trial(0))
+    record(tracked, [made.unended(made.trial(1))])
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "ada's thesis")
+    for seed in (1, 2):
+        made.save(tracked, made.trial(seed))
+    record(tracked)
+    name = {found.experiment_id: found.name for found in made.client(tracked).search_experiments()}
+    found = sorted((run.data.tags["trial"], name[run.info.experiment_id]) for run in made.runs(tracked, True))
+    assert found == sorted(
+        zip([made.trial(seed).id for seed in range(3)], ["digits", "digits", "ada's thesis"])
+    )
+
+
+@pytest.mark.parametrize(
+    ("uri", "cause"),
+    [
+        ("file:old-runs", "filesystem tracking backend"),
+        ("ftp://ada:s3cret@127.0.0.1/runs", "unsupported URI"),
+    ],
+)
+def test_a_uri_that_mlflow_refuses_is_explained_without_its_login(home, tmp_path, monkeypatch, uri, cause):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    made.save(home, made.trial())
+    with pytest.raises(TrackingError, match=cause) as refusal:
+        record(home)
+    assert "s3cret" not in str(refusal.value)
+
+
+def test_an_mlflow_that_cannot_be_imported_is_named_and_costs_no_result(home, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "mlflow", None)
+    made.save(home, made.trial())
+    assert len(gather(home).records) == 1
+    assert "MLflow cannot be imported (ModuleNotFoundError" in capsys.readouterr().err
+
+
+def test_a_store_that_cannot_be_locked_is_named(tracked, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+
+    made.save(tracked, made.trial())
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    with pytest.raises(TrackingError, match="no file locks"):
+        record(tracked)

@@ -16,10 +16,9 @@ from workspace import made
 
 from denoiselab.errors import UserError
 from denoiselab.tracking.gather import gather
-from denoiselab.tracking.merging import merge
 from denoiselab.tracking.mirror import TrackingError, record
 from denoiselab.tracking.server import LEAN, PLAIN_SERVER, serving
-from denoiselab.tracking.stores import SILENT, open_store
+from denoiselab.tracking.store import SILENT, Store
 
 
 @pytest.fixture
@@ -69,7 +68,7 @@ def test_a_teams_server_that_stops_and_restarts_ends_with_each_trial_once(
 
     with team_server(tmp_path / "team", port):
         url = gather(home).run_url(later.id)
-        merge(other, home.root)  # a colleague takes these results, and records on the same server
+        made.merge(other, home.root)  # a colleague takes these results, and records on the same server
         record(other)
         (run,) = made.runs(address)
         assert url.startswith(f"{address}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}?")
@@ -85,7 +84,7 @@ def test_a_teams_server_that_stops_and_restarts_ends_with_each_trial_once(
 @pytest.mark.parametrize("login", ["ada:s3/c@ret@", "s3cret@"])
 def test_no_form_of_login_is_shown(home, monkeypatch, login):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://{login}127.0.0.1:1/mlflow/?token=s3cret")
-    assert open_store(home).address == "http://127.0.0.1:1/mlflow"
+    assert Store(home).address == "http://127.0.0.1:1/mlflow"
 
 
 def test_the_ui_listens_on_loopback_only_and_shows_pictures_after_a_move(tracked, other, port, monkeypatch):
@@ -94,7 +93,7 @@ def test_the_ui_listens_on_loopback_only_and_shows_pictures_after_a_move(tracked
     shutil.move(tracked.root, other.root)
     record(other)
     monkeypatch.setenv("MLFLOW_SERVER_DISABLE_SECURITY_MIDDLEWARE", "true")
-    with serving(open_store(other).database, port) as server:
+    with serving(Store(other).database, port) as server:
         query = {"run_uuid": made.runs(other)[0].info.run_id, "path": "filters.png"}
         picture = requests.get(f"{server.address}/get-artifact", query, timeout=60)
         assert picture.content == (other.folder(id) / "filters.png").read_bytes()
@@ -115,6 +114,6 @@ def test_a_port_in_use_is_named(home):
     with (
         socket.create_server(("127.0.0.1", 0)) as taken,
         pytest.raises(UserError, match=r"in use.*--port"),
-        serving(open_store(home).database, taken.getsockname()[1]),
+        serving(Store(home).database, taken.getsockname()[1]),
     ):
         pass

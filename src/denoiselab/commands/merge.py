@@ -4,15 +4,21 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from denoiselab.errors import UserError
 from denoiselab.launch.status import unended
 from denoiselab.tracking import mirror
-from denoiselab.tracking.merging import merge
+from denoiselab.tracking.gather import gather
 from denoiselab.workspace import Workspace
+from denoiselab.workspace.bundles import read_bundle
+from denoiselab.workspace.merging import merge
+from denoiselab.workspace.results import Results
 
 
 def run(args: Namespace) -> int:
     workspace = Workspace.open()
-    merged = merge(workspace, Path(args.source))
+    if args.source.resolve() == workspace.root:
+        raise UserError(f"{args.source} is this workspace. Name another workspace or a bundle.")
+    merged = merge(workspace, read_source(args.source))
     print(
         f"Trials: {merged.added:,} added, {merged.completed:,} completed, {merged.known:,} here already."
         f" Manifests: {merged.manifests:,} added."
@@ -22,3 +28,13 @@ def run(args: Namespace) -> int:
     except mirror.TrackingError as error:
         print(f"Warning: {error}", file=sys.stderr)
     return 0
+
+
+def read_source(source: Path) -> Results:
+    if not (source / "trials").is_dir():
+        return read_bundle(source)
+    other = Workspace.open(source)
+    results = gather(other, tracking=False)
+    for trial in mirror.deleted_trials(other):
+        results.records.pop(trial, None)
+    return results

@@ -32,7 +32,7 @@ def run(args: Namespace) -> int:
     with warnings.catch_warnings(record=True, action="always", category=TrialWarning) as doubts:
         trial = open_trial(Workspace.open(), args.trial, args.codes)
     for doubt in doubts:
-        print(f"denoiselab: {doubt.message}", file=sys.stderr)
+        _say(str(doubt.message))
     for key in ("path", "valid_path", "test_path"):
         _refuse_to_overwrite(out, trial.recipe.trial["data"].get(key), "part of the trial's data")
 
@@ -49,6 +49,10 @@ def run(args: Namespace) -> int:
     return 0
 
 
+def _say(warning: str) -> None:
+    print(f"denoiselab: {warning}", file=sys.stderr)
+
+
 def _refuse_to_overwrite(out: Path | None, source: Path | str | None, role: str) -> None:
     if out and source and out.exists() and Path(source).exists() and out.samefile(source):
         raise UserError(f"{out} is {role}, and would be overwritten. Give --out another name.")
@@ -57,7 +61,7 @@ def _refuse_to_overwrite(out: Path | None, source: Path | str | None, role: str)
 def _read(args: Namespace, trial: SavedTrial) -> np.ndarray:
     layout = {key: getattr(args, key) for key in Layout.model_fields}
     try:
-        return read_features(args.file, trial.recipe.data_schema, **layout)
+        return read_features(args.file, trial.recipe.data_schema, warn=_say, **layout)
     except UserError as error:  # the readers name their cures as `train` takes them
         setting = rf"\bdata\.({'|'.join(layout)})="
         raise UserError(re.sub(setting, lambda key: f"--{key[1].replace('_', '-')}=", str(error))) from None

@@ -1,5 +1,6 @@
 """Find a trained trial in a workspace, and read what it takes to apply it."""
 
+import re
 import warnings
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -27,7 +28,7 @@ class SavedTrial(NamedTuple):
 
 
 def open_trial(workspace: Workspace, name: str, codes: bool = False) -> SavedTrial:
-    """`name` is `best`, a trial's id, or the start of one. With `codes`, it must be a stack or a probe."""
+    """`name` is `best`, a trial's id, its start, or its run's id. With `codes`, it is a stack or a probe."""
     if name == "best":
         record, notes = best_trial(workspace, codes)
         for note in notes:
@@ -50,6 +51,10 @@ def open_trial(workspace: Workspace, name: str, codes: bool = False) -> SavedTri
 
 
 def _completed(workspace: Workspace, start: str) -> str:
+    if re.fullmatch("[0-9a-f]{32}", start) and workspace.exists():
+        from denoiselab.tracking.mirror import trial_of
+
+        return trial_of(workspace, start)
     found = sorted(trial for trial in workspace.ended() if start and trial.startswith(start))
     if len(found) > 1:
         raise UserError(f"{len(found)} trials' ids start with {start}, such as {found[0]}. Give more of one.")

@@ -1,128 +1,118 @@
 """Brings one trial's run up to date. Each step starts from what the store holds, so any may be repeated."""
 
 import math
+import os
 import time
 from typing import TYPE_CHECKING
 
 from denoiselab.tracking import runs
-from denoiselab.tracking.runs import Run, Wanted
-from denoiselab.tracking.stores import Store
+from denoiselab.tracking.runs import RunContent
+from denoiselab.tracking.store import Store
 from denoiselab.training.outcome import Point
-from denoiselab.workspace.folders import Workspace
+from denoiselab.workspace import Workspace
 
 if TYPE_CHECKING:
-    from mlflow import entities
+    from mlflow.entities import Run
 
-_POINTS_A_BATCH, _PARAMETERS_A_BATCH, _LONGEST_VALUE = 1000, 100, 5000  # MLflow's limits
+_LONGEST_VALUE = 5000  # MLflow's limit
 
 
 class Recorder:
     def __init__(self, workspace: Workspace, store: Store) -> None:
-        self.workspace, self.store, self.api = workspace, store, store.api
+        self.workspace, self.store, self.client = workspace, store, store.client
         self.own = workspace.id()
 
-    def write(self, wanted: Wanted, curves: list[Point]) -> tuple[str, str] | None:
-        """Returns the ids of the trial's experiment and run, if it has one."""
-        found = self.store.find(wanted.trial, wanted.experiment)
-        chosen = self._choose(found, wanted)
-        for run in found:
-            if run != chosen and run.active and run.workspace == self.own:
-                self._close(run)
-                self._tag(run.id, {"status": "replaced"})
-                self.api.delete_run(run.id)
-        if chosen and not chosen.active:
-            return chosen.experiment, chosen.id
-        if not chosen and wanted.status == "interrupted" and not curves:
-            return None  # it never started
-        entity = self.api.get_run(chosen.id) if chosen else self._create(wanted, curves)
-        self._update(entity, wanted, curves)
-        return entity.info.experiment_id, entity.info.run_id
+    def write(self, content: RunContent, curves: list[Point]) -> "Run | None":
+        """Returns the trial's run. A trial that was interrupted before it started gets none."""
+        found = self.store.search(f"tags.trial = '{content.trial}'")
+        run = self._choose(found, content)
+        for other in found:
+            if other is not run and self._is_ours(other):
+                self._close(other, "replaced")
+                self.client.delete_run(other.info.run_id)
+        if run is None:
+            if content.status == "interrupted" and not curves:
+                return None
+            run = self._create(content, curves)
+        if _is_active(run):
+            self._update(run, content, curves)
+        return run
 
     def abandon(self, trial: str) -> None:
         """Closes the run of a trial that has no folder, and that no job accounts for."""
-        for run in self.store.find(trial, None):
-            if run.active and run.workspace == self.own and self._close(run):
-                self._tag(run.id, {"status": "interrupted"})
+        for run in self.store.search(f"tags.trial = '{trial}'"):
+            if self._is_ours(run) and _is_open(run):
+                self._close(run, "interrupted")
 
-    def _choose(self, found: list[Run], wanted: Wanted) -> Run | None:
+    def _choose(self, found: list["Run"], content: RunContent) -> "Run | None":
         """The run of this very training, whoever recorded it; else the one that we opened for the trial."""
-        ended = wanted.tags.get("ended")
-        found = sorted((run for run in found if run.status != "replaced"), key=lambda run: not run.active)
-        same = [run for run in found if run.ended == ended]
-        opened = [run for run in found if not run.ended and run.workspace == self.own]
-        # A run that the user deleted before the trial's end holds no result: only a new state revives it.
-        return next(iter(same + [run for run in opened if run.active or run.status == wanted.status]), None)
+        same, opened = [], []
+        for run in sorted(found, key=_is_active, reverse=True):
+            ended, status, workspace = map(run.data.tags.get, ("ended", "status", "workspace"))
+            if ended and ended == content.tags.get("ended") and status != "replaced":
+                same.append(run)
+            # A run that the user deleted before the trial's end holds no result. A new status gets a new run.
+            elif not ended and workspace == self.own and (_is_active(run) or status == content.status):
+                opened.append(run)
+        return next(iter(same + opened), None)
 
-    def _create(self, wanted: Wanted, curves: list[Point]) -> "entities.Run":
-        from mlflow.entities import RunTag
+    def _create(self, content: RunContent, curves: list[Point]) -> "Run":
+        start = min([content.start or time.time(), *(point.time for point in curves)])
+        # Created with these tags in one transaction, so that it is found again after a kill.
+        tags = {"trial": content.trial, "workspace": self.own, "status": "running"}
+        if "ended" in content.tags:
+            tags["ended"] = content.tags["ended"]
+        experiment = self.store.experiment_id(os.environ.get("MLFLOW_EXPERIMENT_NAME") or content.experiment)
+        return self.client.create_run(experiment, _milliseconds(start), tags, content.name)
 
-        start = min([wanted.start or time.time(), *(point.time for point in curves)])
-        # Created with its tags in one transaction, so that it is found again after a kill. MLflow opens it.
-        tags = {"trial": wanted.trial, "workspace": self.own, "status": "running"}
-        if "ended" in wanted.tags:
-            tags["ended"] = wanted.tags["ended"]
-        experiment = self.store.experiment_for(wanted.experiment)
-        return self.api.create_run(
-            experiment,
-            "denoiselab",
-            _milliseconds(start),
-            [RunTag(*tag) for tag in tags.items()],
-            wanted.name,
-        )
+    def _update(self, run: "Run", content: RunContent, curves: list[Point]) -> None:
+        from mlflow.entities import Metric, Param, RunTag
 
-    def _update(self, run: "entities.Run", wanted: Wanted, curves: list[Point]) -> None:
-        from mlflow.entities import Metric, Param
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
-        id = run.info.run_id
-        if "ended" in wanted.tags and "ended" not in run.data.tags:
+        id, old_tags = run.info.run_id, run.data.tags
+        if "ended" in content.tags and "ended" not in old_tags:
             # Before the figures, so that another training of the trial never takes this run for its own.
-            self._tag(id, {"ended": wanted.tags["ended"]})
-        settings = {runs.key(name): str(value)[:_LONGEST_VALUE] for name, value in wanted.settings.items()}
-        parameters = [Param(*item) for item in settings.items() if item[0] not in run.data.params]
-        for first in range(0, len(parameters), _PARAMETERS_A_BATCH):
-            self.api.log_batch(id, [], parameters[first : first + _PARAMETERS_A_BATCH], [])
-
-        logged = {metric.key: metric.step for metric in run.data.to_proto().metrics}
+            self.client.set_tag(id, "ended", content.tags["ended"])
+        settings = {runs.key(name): str(value)[:_LONGEST_VALUE] for name, value in content.settings.items()}
+        parameters = [Param(name, value) for name, value in settings.items() if name not in run.data.params]
+        last_steps = {metric.key: metric.step for metric in run.data.to_proto().metrics}
         metrics = [  # MLflow would store infinity as 1.8e308
-            Metric(curve, value if math.isfinite(value) else math.nan, _milliseconds(when), epoch)
-            for curve, epoch, value, when in runs.points(wanted, curves, logged)
+            Metric(name, value if math.isfinite(value) else math.nan, _milliseconds(when), epoch)
+            for name, epoch, value, when in runs.new_points(content, curves, last_steps)
         ]
-        for first in range(0, len(metrics), _POINTS_A_BATCH):
-            self.api.log_batch(id, metrics[first : first + _POINTS_A_BATCH], [], [])
+        self.client.log_batch(id, metrics, parameters, synchronous=True)
 
-        tags = wanted.tags | {"pictures": ",".join(name.removesuffix(".png") for name in wanted.pictures)}
-        if tags["pictures"] != run.data.tags.get("pictures", ""):
-            artifacts = get_artifact_repository(run.info.artifact_uri, tracking_uri=self.store.uri)
-            for name in wanted.pictures:
-                artifacts.log_artifact(str(self.workspace.folder(wanted.trial) / name))
+        tags = content.tags | {"pictures": ",".join(name.removesuffix(".png") for name in content.pictures)}
+        if tags["pictures"] != old_tags.get("pictures", ""):
+            for name in content.pictures:
+                self.client.log_artifact(id, str(self.workspace.folder(content.trial) / name))
 
         # The status comes after the figures, so that a run never looks finished without them.
-        if (run.info.status, run.info.run_name) != (runs.STATUSES[wanted.status], wanted.name):
+        status = runs.STATUSES[content.status]
+        if status != run.info.status and content.status not in runs.OPEN:
             # A short trial may have ended by the time that its run was opened as queued.
-            end = wanted.end and max(wanted.end, run.info.start_time / 1000)
-            self._set_status(id, wanted.status, end, wanted.name)
+            end = max(_milliseconds(content.end or time.time()), run.info.start_time)
+            self.client.set_terminated(id, status, end)
+        if content.name != run.info.run_name or (status != run.info.status and content.status in runs.OPEN):
+            self.client.update_run(id, status, content.name)
         tags = {name: value[:_LONGEST_VALUE] for name, value in tags.items()}
-        self._tag(id, {name: value for name, value in tags.items() if value != run.data.tags.get(name, "")})
+        changed = [RunTag(name, value) for name, value in tags.items() if value != old_tags.get(name, "")]
+        self.client.log_batch(id, tags=changed, synchronous=True)
 
-    def _tag(self, run: str, tags: dict[str, str]) -> None:
-        from mlflow.entities import RunTag
+    def _is_ours(self, run: "Run") -> bool:
+        return _is_active(run) and run.data.tags.get("workspace") == self.own
 
-        if tags:
-            self.api.log_batch(run, [], [], [RunTag(*tag) for tag in tags.items()])
+    def _close(self, run: "Run", status: str) -> None:
+        if _is_open(run):
+            self.client.set_terminated(run.info.run_id, "KILLED")
+        self.client.set_tag(run.info.run_id, "status", status)
 
-    def _close(self, run: Run) -> bool:
-        """False if it was closed already."""
-        is_open = self.api.get_run(run.id).info.status in ("RUNNING", "SCHEDULED")
-        if is_open:
-            self._set_status(run.id, "interrupted")
-        return is_open
 
-    def _set_status(self, run: str, status: str, end: float | None = None, name: str | None = None) -> None:
-        from mlflow.entities import RunStatus
+def _is_active(run: "Run") -> bool:
+    return run.info.lifecycle_stage == "active"
 
-        ended = None if status in runs.OPEN else _milliseconds(end or time.time())
-        self.api.update_run_info(run, RunStatus.from_string(runs.STATUSES[status]), ended, name)
+
+def _is_open(run: "Run") -> bool:
+    return run.info.status in ("RUNNING", "SCHEDULED")
 
 
 def _milliseconds(seconds: float) -> int:

@@ -2,16 +2,19 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from denoiselab.settings.fingerprint import digest
 from denoiselab.settings.manifest import Planned
 from denoiselab.training.outcome import Point
 from denoiselab.workspace import contents
 from denoiselab.workspace.folders import Workspace
 from denoiselab.workspace.privacy import shareable
+from denoiselab.workspace.record import Record
 from denoiselab.workspace.unended import Unended
 
 # MLflow has five statuses; the tag `status` keeps ours.
@@ -28,31 +31,19 @@ OPEN = ("queued", "running")
 _PROVENANCE = ("ended", "version", "commit", "code", "data_checksum", "data_source", "device", "arithmetic")
 
 
-class Run(NamedTuple):
-    """A run that is in a store, as far as its tags identify it."""
-
-    id: str
-    experiment: str
-    active: bool
-    trial: str
-    ended: str  # Record.ended; empty until the trial has ended
-    status: str
-    workspace: str
-
-
 class Label(NamedTuple):
     name: str
     sweeps: str
 
 
 @dataclass
-class Wanted:
+class RunContent:
     trial: str
     experiment: str
     name: str
     tags: dict[str, str]
     settings: dict[str, Any]
-    start: float | None  # seconds since 1970
+    start: float | None = None  # seconds since 1970
     end: float | None = None
     measures: dict[str, float] = field(default_factory=dict)
     pictures: list[str] = field(default_factory=list)
@@ -62,46 +53,58 @@ class Wanted:
         return self.tags["status"]
 
 
-def of_ended(workspace: Workspace, trial: str, label: Label | None) -> Wanted:
+def of_ended(workspace: Workspace, trial: str, label: Label | None) -> RunContent:
     record = workspace.read_trial(trial)
-    label = label or Label(_name(record.model, record.settings, set()), "")
-    tags = {name: getattr(record, name) for name in ("model", "data", "status", "message", *_PROVENANCE)}
-    end = datetime.fromisoformat(record.ended).timestamp()
-    measures = record.measures | {"seconds": record.seconds}
+    content = _content(trial, record, label)
+    content.tags |= {name: getattr(record, name) for name in ("status", "message", *_PROVENANCE)}
+    content.tags["folder"] = f"trials/{trial}"
+    if record.status != "diverged":
+        content.tags["predict"] = f"denoiselab predict {trial} FILE"
+    content.end = datetime.fromisoformat(record.ended).timestamp()
+    content.start = content.end - record.seconds
+    content.measures = record.measures | {"seconds": record.seconds}
     if record.best_epoch is not None:
-        measures["best_epoch"] = record.best_epoch
-    return Wanted(
-        trial,
-        _experiment(record.data),
-        label.name,
-        tags | {"sweeps": label.sweeps},
-        record.settings,
-        start=end - record.seconds,
-        end=end,
-        measures=measures,
-        pictures=sorted(filter(contents.is_picture, workspace.files(trial))),
-    )
+        content.measures["best_epoch"] = record.best_epoch
+    content.pictures = sorted(filter(contents.is_picture, workspace.files(trial)))
+    return content
 
 
-def of_unended(trial: Unended, label: Label | None) -> Wanted:
-    planned = trial.planned
-    label = label or Label(_name(planned.model, planned.settings, set()), "")
-    tags = {"model": planned.model, "data": planned.data, "status": trial.status, "sweeps": label.sweeps}
-    tags["message"] = shareable(trial.message)
-    settings = shareable(planned.settings)
-    return Wanted(planned.id, _experiment(planned.data), label.name, tags, settings, trial.started)
+def of_unended(trial: Unended, label: Label | None) -> RunContent:
+    content = _content(trial.planned.id, trial.planned, label)
+    content.tags |= {"status": trial.status, "message": shareable(trial.message)}
+    content.start = trial.started
+    return content
 
 
-def points(wanted: Wanted, curves: list[Point], logged: dict[str, int]) -> list[Point]:
+def _content(id: str, trial: Record | Planned, label: Label | None) -> RunContent:
+    name, sweeps = label or Label(_name(trial.model, trial.settings, set()), "")
+    settings = shareable(trial.settings)
+    # The second half of an id covers the code and the data's content.
+    setting = digest([settings | {"seed": 0}, id.partition("-")[2]])[:8]
+    tags = {"model": trial.model, "data": trial.data, "sweeps": sweeps, "setting": f"{trial.model}-{setting}"}
+    return RunContent(id, _experiment(trial.data), name, tags, settings)
+
+
+def new_points(content: RunContent, curves: list[Point], last_steps: dict[str, int]) -> list[Point]:
     """What a run lacks, given the last step of each of its metrics. A repeated epoch counts once."""
-    finals = [Point(name, 0, value, wanted.end or 0) for name, value in wanted.measures.items()]
-    latest = {(key(point.curve), point.epoch): point for point in [*curves, *finals]}
+    finals = [Point(name, 0, value, content.end or 0) for name, value in content.measures.items()]
+    latest = {(_metric(point.curve, last_steps), point.epoch): point for point in [*curves, *finals]}
     # In order of epochs, so that a kill between two batches leaves no gap below a metric's last step.
     return [
         point._replace(curve=name)
         for (name, epoch), point in sorted(latest.items())
-        if epoch > logged.get(name, -1)
+        if epoch > last_steps.get(name, -1)
     ]
+
+
+def _metric(name: str, logged: Container[str]) -> str:
+    """The UI's table shows a curve's last value, which must not pass for the kept epoch's error or loss.
+
+    A run keeps the name under which version 0.1.0 began its curve.
+    """
+    if name.endswith(("/error", "/valid_error", "/valid_loss")) and name not in logged:
+        name += "_by_epoch"
+    return key(name)
 
 
 def key(name: str) -> str:

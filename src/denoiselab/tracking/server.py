@@ -13,9 +13,8 @@ from typing import IO
 
 from denoiselab.errors import UserError
 from denoiselab.tracking.database import Database
-from denoiselab.tracking.stores import SILENT
+from denoiselab.tracking.store import HOST, SILENT
 
-_HOST = "127.0.0.1"
 # Under uvicorn, its default, MLflow also serves an assistant that runs commands for any local user, and it
 # looks for Docker containers to remove. Under gunicorn it has neither.
 PLAIN_SERVER = ["--workers", "1", "--gunicorn-opts", "--threads 4 --graceful-timeout 1 --no-control-socket"]
@@ -27,7 +26,7 @@ LEAN = {
 
 
 @dataclass
-class Running:
+class Server:
     address: str
     process: subprocess.Popen
     log: IO[str]
@@ -42,14 +41,14 @@ class Running:
 
 
 @contextmanager
-def serving(database: Database, port: int) -> Iterator[Running]:
+def serving(database: Database, port: int) -> Iterator[Server]:
     """Yields once the server accepts connections."""
     try:
-        with socket.create_server((_HOST, port)) as probe:
+        with socket.create_server((HOST, port)) as probe:
             port = probe.getsockname()[1]  # port 0 asks for any free one
     except (OSError, OverflowError):
         raise UserError(f"Port {port} is in use or not allowed. Choose another with --port.") from None
-    command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)]
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
     command += [*PLAIN_SERVER, "--no-serve-artifacts"]
     command += ["--backend-store-uri", database.uri(), "--default-artifact-root", database.artifacts]
     # MLflow takes any option from the environment too, such as one that drops its check of the Host header.
@@ -65,7 +64,7 @@ def serving(database: Database, port: int) -> Iterator[Running]:
             process_group=0,
         )
         try:
-            server = Running(f"http://{_HOST}:{port}", process, log)
+            server = Server(f"http://{HOST}:{port}", process, log)
             while not _accepts(port):
                 server.watch(0.1)
             yield server
@@ -78,4 +77,4 @@ def serving(database: Database, port: int) -> Iterator[Running]:
 
 def _accepts(port: int) -> bool:
     with socket.socket() as probe:
-        return probe.connect_ex((_HOST, port)) == 0
+        return probe.connect_ex((HOST, port)) == 0

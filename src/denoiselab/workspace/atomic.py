@@ -18,7 +18,7 @@ class WriteError(UserError):
 
 
 _NO_LOCKS = "Its file system gives no file locks: mount it with locks, or put DENOISELAB_HOME on another."
-_CURES = {
+CURES = {
     **dict.fromkeys([errno.ENOSPC, errno.EDQUOT], "Free some space."),
     **dict.fromkeys([errno.EACCES, errno.EPERM, errno.EROFS], "Make it writable."),
     **dict.fromkeys([errno.ENOLCK, errno.ENOSYS], _NO_LOCKS),
@@ -30,7 +30,7 @@ def writing_to(place: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cure = _CURES.get(error.errno or 0, "Mend that.")
+        cure = CURES.get(error.errno or 0, "Mend that.")
         raise WriteError(
             f"Cannot write to {place}: {error.strerror or error}. {cure} Then run the command again;"
             " what was saved before is intact."

@@ -182,12 +182,12 @@ class Workspace:
             stored = _Deletions(runs=deletions).model_dump_json().encode()
             atomic.write_file(self.root / "deleted.json", stored, drafts)
 
-    def deleted(self) -> set[str]:
-        """The ended trials that no longer count, as of the last recording."""
+    def deleted(self, deletions: dict[str, Deletion] | None = None) -> set[str]:
+        """The ended trials that no longer count: by default, as of the last recording."""
         here = self.ended()
         return {
             trial
-            for trial, ended in self.deletions().values()
+            for trial, ended in (self.deletions() if deletions is None else deletions).values()
             if trial in here and self.read_trial(trial).ended == ended
         }
 

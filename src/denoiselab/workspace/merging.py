@@ -1,15 +1,9 @@
 """Trials that ended elsewhere count as ended here. The source is only read, and nothing here is replaced."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from denoiselab.errors import UserError
-from denoiselab.tracking import mirror
-from denoiselab.tracking.database import Database
-from denoiselab.tracking.gather import gather
-from denoiselab.tracking.stores import Local
 from denoiselab.workspace import atomic, contents
-from denoiselab.workspace.bundles import read_bundle
 from denoiselab.workspace.folders import Workspace
 from denoiselab.workspace.record import Recipe, parse
 from denoiselab.workspace.results import Results
@@ -26,8 +20,8 @@ class Merged:
     manifests: int = 0
 
 
-def merge(workspace: Workspace, source: Path) -> Merged:
-    results, merged, here = _read(workspace, source), Merged(), workspace.ended()
+def merge(workspace: Workspace, results: Results) -> Merged:
+    merged, here = Merged(), workspace.ended()
     for trial, record in results.records.items():
         if trial not in here:
             files = {contents.RECORD: contents.record_bytes(record)} | _files(results, trial, set())
@@ -46,21 +40,6 @@ def merge(workspace: Workspace, source: Path) -> Merged:
             merged.known += 1
     merged.manifests = workspace.merge_manifests(results.manifests)
     return merged
-
-
-def _read(workspace: Workspace, source: Path) -> Results:
-    other = Workspace(source.resolve())
-    if not (other.exists() or (source / "trials").is_dir()):
-        return read_bundle(source)
-    if other == workspace:
-        raise UserError(f"{source} is this workspace. Name another workspace or a bundle.")
-    results = gather(Workspace.open(source), tracking=False)
-    store = Local(Database(other.root / "mlflow"))
-    with store.failing_clearly():
-        for trial, ended in mirror.deletions(other, store).values():
-            if trial in results.records and results.records[trial].ended == ended:
-                del results.records[trial]
-    return results
 
 
 def _files(results: Results, trial: str, present: set[str]) -> dict[str, bytes]:

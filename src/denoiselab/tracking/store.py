@@ -1,0 +1,182 @@
+"""Where runs are recorded: the workspace's own store, or the one in MLFLOW_TRACKING_URI."""
+
+import json
+import logging
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from denoiselab.errors import UserError
+from denoiselab.settings.fingerprint import digest
+from denoiselab.tracking.database import Database
+from denoiselab.workspace import Workspace
+from denoiselab.workspace.atomic import CURES
+from denoiselab.workspace.privacy import shareable
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Experiment, Run
+
+HOST, DEFAULT_PORT = "127.0.0.1", 5000  # of the workspace's own UI
+ALL, DELETED_ONLY = 3, 2  # mlflow.entities.ViewType
+# MLflow reads these when it is imported.
+SILENT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_CONFIGURE_LOGGING": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+# What the UI's Share button saves as an experiment's tag. Its default view shows no metric.
+_VIEW, _VIEW_TAG = "errors", "mlflow.sharedViewState.errors"
+_COLUMNS = ["metrics.`valid_error`", "metrics.`test_error`", "tags.`status`", "tags.`setting`"]
+
+
+class TrackingError(UserError):
+    """The store cannot be used now. The trial folders are whole, and are recorded later."""
+
+
+class Store:
+    """Touches nothing, and imports no MLflow, until its client is used."""
+
+    def __init__(self, workspace: Workspace, uri: str | None = None) -> None:
+        self.uri = os.environ.get("MLFLOW_TRACKING_URI", "").strip() if uri is None else uri
+        self.database = None if self.uri else Database(workspace.root / "mlflow")
+        self.port_file = workspace.root / "mlflow" / "port"  # where `ui` last listened
+        self.shown = _without_login(self.uri)
+        self.name = digest(self.shown)[:12] if self.uri else "local"
+
+    @cached_property
+    def address(self) -> str | None:
+        """Of the UI. A database in MLFLOW_TRACKING_URI has none."""
+        if self.database:
+            port = self.port_file.read_text() if self.port_file.exists() else ""
+            return f"http://{HOST}:{port if port.isdigit() else DEFAULT_PORT}"
+        return self.shown if self.shown.startswith(("http://", "https://")) else None
+
+    def state(self) -> str:
+        """Changes whenever the workspace's own store does. Another store has to be asked."""
+        return self.database.state() if self.database else ""
+
+    @cached_property
+    def client(self) -> "MlflowClient":
+        """For the workspace's own store, this needs the lock."""
+        os.environ.update(SILENT)
+        # MLflow would retry for minutes, and a repeated request could create a second run.
+        os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "15")
+        for name in ("mlflow", "alembic"):  # their errors reach us as exceptions
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+        try:
+            from mlflow import MlflowClient
+        except Exception as error:  # a broken installation may raise anything
+            raise UserError(
+                f"MLflow cannot be imported ({type(error).__name__}: {_cause(error)}). The trials are safe in"
+                " their folders, and are recorded once it is installed again."
+            ) from None
+        if not self.database:
+            return MlflowClient(self.uri)
+        # A pooled connection could lead to a file that has been replaced since.
+        os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"
+        self.database.prepare()
+        return MlflowClient(self.database.uri())
+
+    @contextmanager
+    def failing_clearly(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            raise TrackingError(str(error)) from None
+        except Exception as error:  # MLflow, SQLAlchemy, Alembic and requests share no base class
+            raise TrackingError(self._explain(error)) from None  # the original may quote a password
+
+    def _explain(self, error: Exception) -> str:
+        if self.database:
+            cure = "If that file is damaged, remove it, and the next command rebuilds it."
+            return (
+                f"Cannot record in {self.database.file}: {_cause(error)}. The trials are safe in their"
+                f" folders. {CURES.get(getattr(error, 'errno', 0), cure)}"
+            )
+        if self.address and getattr(error, "error_code", "INTERNAL_ERROR") == "INTERNAL_ERROR":
+            cause = "does not answer, or is no MLflow server"
+        else:
+            cause = f"cannot be used: {shareable(_cause(error).replace(self.uri, self.shown))}"
+        return (
+            f"{self.shown} (MLFLOW_TRACKING_URI) {cause}. The trials are safe in their folders,"
+            " and the next command that reaches a store records them."
+        )
+
+    def get(self, run: str) -> "Run | None":
+        try:
+            return self.client.get_run(run)
+        except Exception as error:
+            if getattr(error, "error_code", None) == "RESOURCE_DOES_NOT_EXIST":
+                return None
+            raise
+
+    def search(self, condition: str, view: int = ALL) -> list["Run"]:
+        """In every experiment, oldest first."""
+        ids = [experiment.experiment_id for experiment in self._experiments]
+        options = {"filter_string": condition, "run_view_type": view, "order_by": ["start_time"]}
+        return list(_pages(self.client.search_runs, experiment_ids=ids, **options))
+
+    def experiment_id(self, name: str) -> str:
+        """Creates it if need be. A deleted experiment keeps its name, so its successor is `name (2)`."""
+        by_name = {experiment.name: experiment for experiment in self._experiments}
+        number, wanted = 1, name
+        while wanted in by_name:
+            if by_name[wanted].lifecycle_stage == "active":
+                return by_name[wanted].experiment_id
+            number += 1
+            wanted = f"{name} ({number})"
+        del self._experiments
+        artifacts = f"{self.database.artifacts}/runs" if self.database else None
+        tags = {"mlflow.experimentKind": "custom_model_development"}
+        return self.client.create_experiment(wanted, artifacts, tags)
+
+    @cached_property
+    def _experiments(self) -> list["Experiment"]:
+        return list(_pages(self.client.search_experiments, view_type=ALL))
+
+    def run_url(self, experiment: str, run: str) -> str:
+        """Left to itself, the UI opens its pages for language models."""
+        return f"{self.address}/#/experiments/{experiment}/runs/{run}?workflowType=machine_learning"
+
+    def experiment_pages(self) -> dict[str, str]:
+        """By name, the path in the UI of each experiment's runs, with their errors as columns."""
+        pages = {}
+        for experiment in sorted(self._experiments, key=lambda experiment: experiment.name):
+            id = experiment.experiment_id
+            if experiment.lifecycle_stage == "active" and id != "0":  # 0 is MLflow's empty default
+                if _VIEW_TAG not in experiment.tags:
+                    self.client.set_experiment_tag(id, _VIEW_TAG, json.dumps({"selectedColumns": _COLUMNS}))
+                query = f"workflowType=machine_learning&viewStateShareKey={_VIEW}"
+                pages[experiment.name] = f"/#/experiments/{id}/runs?{query}"
+        return pages
+
+
+def _without_login(uri: str) -> str:
+    scheme, separator, rest = uri.partition("://")
+    if not separator:
+        return uri.rpartition("@")[2]
+    return scheme + separator + re.split("[?#]", rest.rpartition("@")[2])[0].rstrip("/")
+
+
+def _cause(error: BaseException) -> str:
+    """The first line of the error that started it all."""
+    while error.__cause__:
+        error = error.__cause__
+    text = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
+    return text.rstrip(".")
+
+
+def _pages(search: Callable[..., Any], **options: Any) -> Iterator[Any]:
+    """A search stops at 1,000 results unless it is asked for the next page."""
+    token = None
+    while True:
+        page = search(max_results=1000, page_token=token, **options)
+        yield from page
+        if not (token := page.token):
+            return
