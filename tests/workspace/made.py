@@ -6,14 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
-import yaml
 
 from denoiselab.commands.merge import read_source
 from denoiselab.data.dataset import Dataset, Split
+from denoiselab.settings.compose import model_settings
 from denoiselab.settings.data import parse_data
 from denoiselab.settings.manifest import Manifest, Planned
 from denoiselab.settings.model import parse_model
-from denoiselab.settings.shipped import CONF
 from denoiselab.settings.trial import Trial
 from denoiselab.training.outcome import Outcome, Point
 from denoiselab.workspace import Workspace, merging
@@ -26,7 +25,7 @@ _SPLIT = Split(np.zeros((10, 4), np.float32), LABELS)
 DATASET = Dataset(_SPLIT, _SPLIT, _SPLIT, ("007", "NA", "=1+1"), (2, 2), "c0ffee", {"format": 1})
 PROVENANCE = {"version": "0.1.0", "commit": "1234e56"}
 FILTERS = np.arange(64, dtype=np.uint8).reshape(8, 8) * 4
-_DGSN = yaml.safe_load((CONF / "model" / "dgsn.yaml").read_text())
+_DGSN = dict(model_settings("dgsn"))
 
 
 def trial(seed=0, data=None, **model):
@@ -121,7 +120,6 @@ def without_mlflow(monkeypatch):
 def client(where):
     """MLflow's own client, on a workspace's store or at a server's address."""
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-    os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"  # the process has one engine for each store
     from mlflow import MlflowClient
 
     from denoiselab.tracking.database import Database

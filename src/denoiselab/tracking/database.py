@@ -1,7 +1,7 @@
 """The file of the workspace's own MLflow store. Everything that MLflow's public client cannot do is here.
 
-That is: to notice a change without importing MLflow, to create and upgrade the file safely, and to follow
-a move, which takes SQL on MLflow's own tables.
+That is: to notice a change without importing MLflow, to replace the file safely, and to follow a move,
+which takes SQL on MLflow's own tables. pyproject.toml allows only the MLflow that this is tested with.
 """
 
 import shutil
@@ -57,10 +57,21 @@ class Database:
                     db.upgrade([self.uri(new)], standalone_mode=False)  # the command `mlflow db upgrade`
                 else:
                     MlflowClient(self.uri(new))
+                    self._disconnect(new)
                     self._discard()
                 new.replace(self.file)
             atomic.write_file(stamp, installed)
         self._follow_move()
+        self._disconnect(self.file)
+
+    def _disconnect(self, file: Path) -> None:
+        """MLflow pools its connections, and an earlier one may lead to a file that has been replaced.
+
+        Its public option for no pool makes recording take 60 % longer.
+        """
+        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+        SqlAlchemyStore._get_or_create_engine(self.uri(file)).dispose()
 
     def _discard(self) -> None:
         if self.file.exists():

@@ -78,8 +78,6 @@ class Store:
             ) from None
         if not self.database:
             return MlflowClient(self.uri)
-        # A pooled connection could lead to a file that has been replaced since.
-        os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"
         self.database.prepare()
         return MlflowClient(self.database.uri())
 
