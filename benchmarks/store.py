@@ -48,7 +48,7 @@ def fill(workspace: Workspace, count: int) -> None:
         outcome.predictions = np.where(random.random(len(dataset.test.y)) < 0.97, dataset.test.y, 0)
         outcome.pictures = {"filters": random.integers(0, 256, (32, 32), np.uint8)}
         workspace.save_trial(trial, outcome, dataset, origin)
-        planned.append(Planned(id=trial.id, model="dgsn", data="digits", seed=seed, settings=trial.settings))
+        planned.append(Planned.of(trial))
     texts = dict.fromkeys(("name", "launch", "title", "command"), "made-up")
     empty = {"filters": [], "changes": [], "tables": {}, "figures": {}}
     workspace.save_manifest(

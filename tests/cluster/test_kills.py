@@ -26,6 +26,7 @@ from cluster.driver import (
 )
 
 from denoiselab.tracking import mirror
+from denoiselab.tracking.store import Store
 from denoiselab.workspace import Workspace
 
 # Two cohorts of two, the second of which starts from the first one's lower stages.
@@ -78,7 +79,8 @@ def test_a_signalled_launch_run_again_equals_an_unbroken_one(tmp_path, unbroken,
 def empty_store(tmp_path_factory):
     """Copying one is quicker than creating it."""
     workspace = Workspace.open(tmp_path_factory.mktemp("store"))
-    mirror.prepare(workspace)
+    with mirror.locked(workspace):
+        assert Store(workspace).client
     return workspace.root
 
 
