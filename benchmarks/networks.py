@@ -5,6 +5,7 @@ from itertools import pairwise
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
 
 
 class Dgsn(nn.Module):
@@ -90,6 +91,35 @@ class Rbm(Da):
         return ((F.softplus(self.linear(v)) - F.softplus(plus)).sum() + ((v - x) * self.c).sum()) / len(x)
 
 
+class DaSettling(DaIc):
+    """The same with a code that settles in ten iterations."""
+
+    def settle(self, drive: Tensor) -> Tensor:
+        h = drive.sigmoid()
+        for _ in range(10):
+            h = (drive + self.lateral(h)).sigmoid()
+        return h
+
+    def encode(self, x: Tensor) -> Tensor:
+        return self.settle(self.linear(x))
+
+
+class Srbm(DaSettling):
+    """CD-1 with settled codes, as the gradient of a difference of energies."""
+
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        plus, h = self.energy(x)
+        with torch.no_grad():
+            v = (h.bernoulli() @ self.linear.weight + self.c).sigmoid().bernoulli()
+        return (plus - self.energy(v)[0]) / len(x)
+
+    def energy(self, v: Tensor) -> tuple[Tensor, Tensor]:
+        drive = self.linear(v)
+        with torch.no_grad():
+            h = self.settle(drive)
+        return -(h * (drive + self.lateral(h) / 2)).sum() - (v * self.c).sum(), h
+
+
 class SdaicFinetune(nn.Module):
     """Supervised fine-tuning of three stacked DA-IC encoders."""
 
@@ -109,4 +139,24 @@ class SdaicFinetune(nn.Module):
         return F.cross_entropy(self.scores(x), y)
 
 
-NETWORKS = {"dgsn": Dgsn, "da": Da, "daic": DaIc, "rbm": Rbm, "sdaic-finetune": SdaicFinetune}
+NETWORKS = {
+    "dgsn": Dgsn,
+    "dgsn-plus": Dgsn,  # it has the same products, and is timed against no baseline
+    "da": Da,
+    "daic": DaIc,
+    "rbm": Rbm,
+    "da-settling": DaSettling,
+    "srbm": Srbm,
+    "sdaic-finetune": SdaicFinetune,
+}
+
+
+def flops(work: str, width: int, rows: int, scoring: bool = False) -> int:
+    """Of the matrix products in one training step, or in scoring these rows, as PyTorch counts them."""
+    with torch.device("meta"), FlopCounterMode(display=False) as counter:
+        network, x = NETWORKS[work](width), torch.zeros(rows, 784)
+        if scoring:
+            network.scores(x)
+        else:
+            network(x, torch.zeros(rows, dtype=torch.long)).backward()
+    return counter.get_total_flops()
