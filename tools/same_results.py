@@ -23,7 +23,8 @@ from denoiselab.data import checksum, load
 from denoiselab.settings import revisions
 from denoiselab.settings.compose import Composer, model_settings
 from denoiselab.settings.data import NamedData
-from denoiselab.settings.model import GreedySettings, ModelSettings, parse_model
+from denoiselab.settings.model import ModelSettings, parse_model
+from denoiselab.settings.model.greedy import MODULES, GreedySettings
 from denoiselab.settings.trial import Trial
 from denoiselab.training.assessment import train_cohort
 from denoiselab.training.context import Context
@@ -40,17 +41,18 @@ Numbers = dict[str, float]
 def runs() -> Iterator[tuple[str, ModelSettings]]:
     declared = yaml.safe_load(SMALL_RUNS.read_bytes())
     variants = declared["once"]
-    for module in _greedy_modules():
+    for module, own in _greedy_modules().items():
         for family, settings in declared["each_greedy_module"].items():
-            variants[f"{family} of {module}"] = settings | {"module": module}
+            variants[f"{family} of {module}"] = settings | own | {"module": module}
     for name, settings in variants.items():
         yield name, parse_model(settings | {"name": "check"})
 
 
-def _greedy_modules() -> list[str]:
+def _greedy_modules() -> dict[str, dict[str, object]]:
+    """The paper's, and those that a file in conf/model/ names, with the settings that it adds."""
     shipped = [model_settings(name) for name in Composer().options("model")]
-    named = {model.module for model in shipped if isinstance(model, GreedySettings)}
-    return sorted(named | {"da-settling", "srbm"})
+    named = {model.module: model.model_extra or {} for model in shipped if isinstance(model, GreedySettings)}
+    return {module: {} for module in MODULES} | named
 
 
 def numbers_of(outcome: Outcome) -> Numbers:

@@ -9,7 +9,7 @@ from builders import trial
 from sklearn.datasets import load_wine
 
 from denoiselab.settings.compose import model_settings
-from denoiselab.settings.defaults import DataSize
+from denoiselab.settings.model import DataSize
 from denoiselab.workspace import Workspace
 
 

@@ -2,7 +2,7 @@
 
 from denoiselab.data.dataset import Dataset, DataShape, Split
 from denoiselab.data.files import read_features
-from denoiselab.data.loading import checksum, describe, load, prepare
+from denoiselab.data.interface import checksum, describe, load, prepare
 from denoiselab.data.scaling import Scaling
 
 __all__ = [

@@ -61,9 +61,9 @@ def _with_settings(kind: type[T], saved: SavedTrial) -> T:
     """Its parameters are the trial's, so that a clone trains alike."""
     settings = saved.predictor.settings
     others = {key: value for key, value in settings if key not in ("name", "family")}
-    named = {key: others.pop(key) for key in signature(kind).parameters if key in others}
+    named: dict[str, Any] = {key: others.pop(key) for key in signature(kind).parameters if key in others}
     named |= {"settings": others, "image": saved.recipe.image_shape is not None}
-    estimator = kind(**named | {"precision": saved.predictor.precision, "random_state": saved.record.seed})
+    estimator = kind(**named, precision=saved.predictor.precision, random_state=saved.record.seed)
     estimator.settings_, estimator.best_epoch_ = settings.effective(), saved.record.best_epoch
     return estimator
 

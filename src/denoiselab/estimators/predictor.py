@@ -24,7 +24,7 @@ class Predictor:
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         """(rows, classes), as the model gives them. The prediction is the first of the highest."""
-        if self.settings.family == "svm":
+        if not self.settings.is_network:
             return self._votes(x)
         network = self._network()
         return _in_slices(network.scores, x, network.members.dtype)
@@ -32,15 +32,16 @@ class Predictor:
     def shares(self, scores: np.ndarray) -> np.ndarray:
         """Scores in the same order, that sum to 1. Only a softmax's are trained to be probabilities."""
         positive = scores.astype(np.float64)
-        positive = np.exp(positive) if self.settings.family == "stack" else positive.clip(0)
+        positive = np.exp(positive) if self.settings.scores_are_logs else positive.clip(0)
         positive[~positive.any(1)] = 1  # no class unit fired
         return (positive / positive.sum(1, keepdims=True)).astype(scores.dtype)
 
     def codes(self, x: np.ndarray) -> np.ndarray:
         """(rows, width): the activities of the top hidden layer."""
         network = self._network()
-        encoder = network.encoder if self.settings.family == "stack" else network.module
-        return _in_slices(encoder.encode, x, network.members.dtype)
+        for layer in network.layers:
+            x = _in_slices(layer.encode, x, network.members.dtype)
+        return x
 
     def _network(self) -> Any:
         members = members_of([self.settings], [0], precision=self.precision)

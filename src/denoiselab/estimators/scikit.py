@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
@@ -20,8 +21,9 @@ from denoiselab.data.splitting import doubt_about_minus_one
 from denoiselab.errors import UserError
 from denoiselab.estimators.predictor import Predictor
 from denoiselab.settings.compose import model_settings
-from denoiselab.settings.defaults import DataSize
+from denoiselab.settings.model import DataSize
 from denoiselab.settings.trial import Precision
+from denoiselab.training.failures import collapse_message, divergence_message, silent_classes
 
 WATCHED_ROWS = 5000  # of the training rows, at most, choose the epoch when none are held out
 Seed = int | np.random.RandomState | None
@@ -63,17 +65,19 @@ class Classifying(ClassifierMixin, Applied):
         return self.predictor_.shares(self.predictor_.scores(x))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Training(Applied):
-    """The parameters that are not named here are settings of the model, as under `model.`."""
+    """All parameters but those in `not_of_the_model` are settings of the model, as under `model.`."""
 
     model_name: ClassVar[str]  # in conf/model/
     not_of_the_model = ("settings", "validation_fraction", "image", "precision", "device", "random_state")
 
-    settings: Mapping[str, Any] | None
-    image: bool
-    precision: str
-    device: str
-    random_state: Seed
+    batch_size: int | str = "auto"
+    settings: Mapping[str, Any] | None = None
+    image: bool = False
+    precision: str = "fp32"
+    device: str = "cpu"
+    random_state: Seed = None
 
     def _begin(self) -> int:
         """Forget the last fit, so that a failed one leaves no model behind. Returns the seed."""
@@ -97,14 +101,13 @@ class Training(Applied):
         given = {
             key: value.item() if isinstance(value, np.generic) else value for key, value in given.items()
         }
+        size = DataSize(len(train.x), train.x.shape[1], classes)
         with _as_value_error():
-            settings = model_settings(
-                self.model_name, DataSize(len(train.x), train.x.shape[1], classes), **given
-            )
+            settings = model_settings(self.model_name, size, **given)
             predictor, history = fit(settings, train, valid, classes, seed, self.precision, str(self.device))
         if history.diverged_in or not all(np.isfinite(array).all() for array in predictor.weights.values()):
-            rate = {"train": "lr", "global": "global_lr"}.get(history.diverged_in or "train", "pretrain_lr")
-            raise ValueError(f"Training diverged: the loss stopped being finite. Lower {rate}.")
+            message = divergence_message(history.diverged_in or "train", history.curves)
+            raise ValueError(f"Training diverged. {message}".replace("model.", ""))
         self.settings_ = settings.effective()
         self.best_epoch_ = history.best_epoch
         self.curves_: dict[str, dict[int, float]] = {}
@@ -116,9 +119,9 @@ class Training(Applied):
         return hasattr(self, "predictor_")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NetworkClassifier(Classifying, Training):
-    validation_fraction: float | None
-    cure: ClassVar[str]  # for a collapse
+    validation_fraction: float | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         seed = self._begin()
@@ -151,18 +154,15 @@ class NetworkClassifier(Classifying, Training):
         return train, valid
 
     def _warn_of_collapse(self, x: np.ndarray, y: np.ndarray) -> None:
-        """A class that is much rarer than the others may rightly never be predicted."""
-        predicted = np.bincount(self.predictor_.scores(x).argmax(1), minlength=len(self.classes_))
-        lost = (predicted == 0) & (np.bincount(y) >= len(y) / len(self.classes_) / 2)
-        if predicted.max() == len(y):
-            what = f"collapsed: it gives every training row the class {self.classes_[predicted.argmax()]}"
-        elif lost.any():
-            what = f"never predicts the class {self.classes_[lost.argmax()]}, even on its training rows"
-        else:
-            return
-        warnings.warn(f"{type(self).__name__} {what}. {self.cure}", ConvergenceWarning, stacklevel=3)
+        predicted = self.predictor_.scores(x).argmax(1)
+        silent = [str(name) for name in self.classes_[silent_classes(predicted, y, len(self.classes_))]]
+        if silent or not np.ptp(predicted):
+            cause = collapse_message(self.predictor_.settings, not np.ptp(predicted), silent)
+            message = f"{type(self).__name__} collapsed. {cause}".replace("model.", "")
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
+@dataclass(eq=False, repr=False)
 class DGSNClassifier(NetworkClassifier):
     """Zöhrer and Pernkopf's discriminative generative stochastic network.
 
@@ -171,32 +171,18 @@ class DGSNClassifier(NetworkClassifier):
     """
 
     model_name = "dgsn"
-    cure = "Try more epochs, or half the init_scale or lr."
 
-    def __init__(
-        self,
-        width: int | str = "auto",
-        depth: int = 3,
-        *,
-        sigma: float | str = "auto",
-        visible: str = "auto",
-        init_scale: float | str = "auto",
-        lr: float | str = "auto",
-        epochs: int | str = "auto",
-        batch_size: int | str = "auto",
-        settings: Mapping[str, Any] | None = None,
-        validation_fraction: float | None = None,
-        image: bool = False,
-        precision: str = "fp32",
-        device: str = "cpu",
-        random_state: Seed = None,
-    ) -> None:
-        self.width, self.depth, self.sigma, self.visible = width, depth, sigma, visible
-        self.init_scale, self.lr, self.epochs, self.batch_size = init_scale, lr, epochs, batch_size
-        self.settings, self.validation_fraction, self.image = settings, validation_fraction, image
-        self.precision, self.device, self.random_state = precision, device, random_state
+    width: int | str = "auto"
+    depth: int = 3
+    _: KW_ONLY
+    sigma: float | str = "auto"
+    visible: str = "auto"
+    init_scale: float | str = "auto"
+    lr: float | str = "auto"
+    epochs: int | str = "auto"
 
 
+@dataclass(eq=False, repr=False)
 class StackClassifier(NetworkClassifier):
     """Greedy modules, pre-trained one by one and fine-tuned under a softmax: SDA, SDAIC or DBN.
 
@@ -204,59 +190,31 @@ class StackClassifier(NetworkClassifier):
     """
 
     model_name = "stack"
-    cure = "Try more epochs or fewer layers, or lower lr if lr × batch_size is above 1."
 
-    def __init__(
-        self,
-        module: str = "daic",
-        width: int | str = "auto",
-        depth: int = 2,
-        *,
-        alpha: float = 0.25,
-        pretrain_lr: float | str = "auto",
-        pretrain_epochs: int | str = "auto",
-        lr: float | str = "auto",
-        epochs: int | str = "auto",
-        batch_size: int | str = "auto",
-        settings: Mapping[str, Any] | None = None,
-        validation_fraction: float | None = None,
-        image: bool = False,
-        precision: str = "fp32",
-        device: str = "cpu",
-        random_state: Seed = None,
-    ) -> None:
-        self.module, self.width, self.depth, self.alpha = module, width, depth, alpha
-        self.pretrain_lr, self.pretrain_epochs = pretrain_lr, pretrain_epochs
-        self.lr, self.epochs, self.batch_size = lr, epochs, batch_size
-        self.settings, self.validation_fraction, self.image = settings, validation_fraction, image
-        self.precision, self.device, self.random_state = precision, device, random_state
+    module: str = "daic"
+    width: int | str = "auto"
+    depth: int = 2
+    _: KW_ONLY
+    alpha: float = 0.25
+    pretrain_lr: float | str = "auto"
+    pretrain_epochs: int | str = "auto"
+    lr: float | str = "auto"
+    epochs: int | str = "auto"
 
 
+@dataclass(eq=False, repr=False)
 class CodeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Training):
     """The codes of `depth` greedy modules, learnt without labels. Parameters are `StackClassifier`'s."""
 
     model_name = "stack"
 
-    def __init__(
-        self,
-        module: str = "daic",
-        width: int | str = "auto",
-        depth: int = 1,
-        *,
-        alpha: float = 0.25,
-        pretrain_lr: float | str = "auto",
-        pretrain_epochs: int | str = "auto*3",
-        batch_size: int | str = "auto",
-        settings: Mapping[str, Any] | None = None,
-        image: bool = False,
-        precision: str = "fp32",
-        device: str = "cpu",
-        random_state: Seed = None,
-    ) -> None:
-        self.module, self.width, self.depth, self.alpha = module, width, depth, alpha
-        self.pretrain_lr, self.pretrain_epochs, self.batch_size = pretrain_lr, pretrain_epochs, batch_size
-        self.settings, self.image = settings, image
-        self.precision, self.device, self.random_state = precision, device, random_state
+    module: str = "daic"
+    width: int | str = "auto"
+    depth: int = 1
+    _: KW_ONLY
+    alpha: float = 0.25
+    pretrain_lr: float | str = "auto"
+    pretrain_epochs: int | str = "auto*3"
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         seed = self._begin()

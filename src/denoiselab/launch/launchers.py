@@ -9,9 +9,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from hydra._internal.callbacks import Callbacks
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig, open_dict, read_write
@@ -19,6 +18,7 @@ from omegaconf import DictConfig, open_dict, read_write
 from denoiselab.launch.queues import release
 from denoiselab.launch.signals import stop
 from denoiselab.launch.supervisor import STOP_NOTICE, supervise
+from denoiselab.settings.hydra_internals import launcher_context
 from denoiselab.sweep.hardware import Hardware
 
 _POOL_ATTEMPTS = 3
@@ -61,7 +61,7 @@ class _FrozenLoader:
 
 
 def _context(config: DictConfig) -> HydraContext:
-    return HydraContext(cast(Any, _FrozenLoader()), Callbacks(config))
+    return launcher_context(_FrozenLoader(), config)
 
 
 def _for_launcher(config: DictConfig, launch: Path) -> DictConfig:

@@ -17,6 +17,10 @@ class Probe(Classifier):
         self.U = Matrix(torch.zeros(len(members), self.module.width, classes, dtype=members.dtype))
         self.e = members.bias(classes)
 
+    @property
+    def layers(self) -> list[GreedyModule]:
+        return [self.module]
+
     def scores(self, x: Tensor) -> Tensor:
         return self.U(self.module.encode(x)) + self.e
 

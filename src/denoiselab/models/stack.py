@@ -38,6 +38,10 @@ class Stack(Classifier):
         self.U = uniform_matrix(members, members.shared("width"), classes)
         self.e = members.bias(classes)
 
+    @property
+    def layers(self) -> list[GreedyModule]:
+        return list(self.encoder.layers)
+
     def scores(self, x: Tensor) -> Tensor:
         """log softmax(e + U h)"""
         return (self.U(self.encoder.encode(x)) + self.e).log_softmax(2)

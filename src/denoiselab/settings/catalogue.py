@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from denoiselab.settings.model import MODULES
+from denoiselab.settings.model import undotted
+from denoiselab.settings.model.greedy import MODULES
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def why_fixed(name: str, key: str) -> str:
 
 def label(name: str, settings: Mapping[str, Any]) -> str:
     """From a trial's dotted settings: SDAIC-3, SDA-6 global, DA-IC, SDA-3 (MyModule) or SDA-3 (alpha=0)."""
-    model = {key.removeprefix("model."): value for key, value in settings.items() if key.startswith("model.")}
+    model = undotted(settings)
     text = MODELS[name].label if name in MODELS else name
     if name == "probe":
         text = _class_label(model.pop("module"))

@@ -15,9 +15,8 @@ from omegaconf.errors import OmegaConfBaseException
 
 from denoiselab.errors import UserError
 from denoiselab.settings.checks import explained, unknown
-from denoiselab.settings.defaults import DataSize, resolve_auto
 from denoiselab.settings.hydra_internals import config_loader, overrides_parser
-from denoiselab.settings.model import ModelSettings, parse_model
+from denoiselab.settings.model import DataSize, ModelSettings, parse_model, with_defaults
 from denoiselab.settings.shipped import CONF
 
 
@@ -93,4 +92,4 @@ def model_settings(name: str, size: DataSize | None = None, /, **overrides: Any)
     assert isinstance(defaults, dict)
     model: Any = OmegaConf.to_object(OmegaConf.create(defaults | overrides))
     with explained("model"):
-        return parse_model(resolve_auto(model, size))
+        return parse_model(with_defaults(model, size))

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from denoiselab.settings.fingerprint import PACKAGE, digest, file_hash, source_hashes
-from denoiselab.settings.model import MODULE_CLASSES, VARIANTS
+from denoiselab.settings.model import stored_classes
+from denoiselab.settings.model.dgsn import VARIANTS
+from denoiselab.settings.model.greedy import MODULE_CLASSES
 
 LISTED = Path(__file__).with_name("revisions.json")
 STORED_LENGTH = 16  # of a revision in a trial's record
@@ -51,13 +53,7 @@ def is_built_in(name: str) -> bool:
 
 def current(settings: Mapping[str, Any]) -> str | None:
     """What `Record.code` would be today for these dotted settings. None for a user's own class."""
-    module, variant = str(settings.get("model.module")), str(settings.get("model.variant"))
-    classes = {
-        "stack": [MODULE_CLASSES.get(module, module), f"{_MODELS}stack.Stack"],
-        "probe": [MODULE_CLASSES.get(module, module), f"{_MODELS}probe.Probe"],
-        "dgsn": [VARIANTS.get(variant, variant)],
-        "svm": [f"{_MODELS}svm.KernelMachine"],
-    }.get(str(settings.get("model.family")))
+    classes = stored_classes(settings)
     if not classes or family(*classes) not in _listed_families() or not all(map(is_built_in, classes)):
         return None
     return revision(*classes)[:STORED_LENGTH]

@@ -7,7 +7,8 @@ from typing import Any, Literal, Self
 
 from denoiselab.settings.data import DataSettings, parse_data
 from denoiselab.settings.fingerprint import digest
-from denoiselab.settings.model import GreedySettings, ModelSettings, parse_model
+from denoiselab.settings.model import ModelSettings, parse_model
+from denoiselab.settings.model.greedy import GreedySettings
 from denoiselab.settings.revisions import revision
 
 _ID_FORMAT = 1  # a part of every id
@@ -28,7 +29,7 @@ class Trial:
         """Every setting that affects the result, under its dotted name."""
         dotted = {f"model.{key}": value for key, value in self.model.in_id().items()}
         dotted |= {f"data.{key}": value for key, value in self.data.effective().items()}
-        return dotted if self.model.family == "svm" else dotted | self._run
+        return dotted | self._run if self.model.is_network else dotted
 
     @cached_property
     def id(self) -> str:

@@ -26,9 +26,9 @@ from denoiselab.settings.catalogue import contradicts, why_fixed
 from denoiselab.settings.checks import explained, unresolved
 from denoiselab.settings.compose import Composer
 from denoiselab.settings.data import DataSettings, NamedData, parse_data
-from denoiselab.settings.defaults import MOST_SVM_ROWS, DataSize, resolve_auto
 from denoiselab.settings.hydra_internals import MOST_TRIALS, sweep_values
-from denoiselab.settings.model import parse_model
+from denoiselab.settings.model import DataSize, parse_model, with_defaults
+from denoiselab.settings.model.svm import MOST_SVM_ROWS
 from denoiselab.settings.trial import Precision, Trial
 
 OF_A_TRIAL = ("model", "data", "seed", "precision")  # the rest of the configuration is about the launch
@@ -170,12 +170,12 @@ class Expander:
                 raise UserError(why_fixed(model.name, key))
         with explained():
             run = _Run.model_validate(resolved)
-        return Trial(model, data, 0 if model.family == "svm" else run.seed, run.precision, data_checksum)
+        return Trial(model, data, run.seed if model.is_network else 0, run.precision, data_checksum)
 
 
 def _model_settings(written: dict[str, Any], resolved: dict[str, Any], size: DataSize) -> dict[str, Any]:
     """An interpolation that refers to an `auto` setting gets the value that this came to."""
-    settings = resolve_auto(resolved, size)
+    settings = with_defaults(resolved, size)
     waiting = {
         key: value
         for key, value in written["model"].items()
@@ -183,7 +183,7 @@ def _model_settings(written: dict[str, Any], resolved: dict[str, Any], size: Dat
     }
     for _ in waiting:  # one may wait for a default that follows another
         config = OmegaConf.create(written | {"model": settings | waiting})
-        settings = resolve_auto(resolved | _resolved(waiting, config, "model"), size)
+        settings = with_defaults(resolved | _resolved(waiting, config, "model"), size)
     return settings
 
 

@@ -17,7 +17,7 @@ from denoiselab.settings.checks import explained, unknown, unresolved
 from denoiselab.settings.compose import Composer
 from denoiselab.settings.hydra_internals import MOST_TRIALS
 from denoiselab.settings.manifest import Manifest, Planned
-from denoiselab.settings.revisions import is_built_in
+from denoiselab.settings.model.greedy import MODULES
 from denoiselab.settings.trial import Trial
 from denoiselab.sweep.grids import Axes, Expander, Grid
 from denoiselab.sweep.ignored import refuse_ignored
@@ -153,10 +153,11 @@ def _check_launch(config: DictConfig) -> None:
         raise UserError(f"device={config.device} is unknown: use auto, cpu, cuda or cuda:N.")
 
 
-def _check_users_classes(trials: Iterable[Trial]) -> None:
-    """Only the class itself tells whether it can be fine-tuned globally, which comes after pre-training."""
+def _check_global_fine_tuning(trials: Iterable[Trial]) -> None:
+    """It comes after pre-training, and only a module's class tells whether it is an autoencoder."""
+    autoencoders = [name for name, module in MODULES.items() if module.autoencoder]
     for trial in trials:
-        if getattr(trial.model, "global_epochs", 0) and not all(map(is_built_in, trial.model.classes())):
+        if trial.settings.get("model.global_epochs") and trial.settings["model.module"] not in autoencoders:
             from denoiselab.training.build import model_class  # imports torch
 
             model_class(trial.model)
@@ -195,5 +196,5 @@ def _expand(
                     trials=[Planned.of(trial) for trial in own.values()],
                 )
             )
-    _check_users_classes(trials.values())
+    _check_global_fine_tuning(trials.values())
     return list(trials.values()), manifests

@@ -26,7 +26,7 @@ SPLITS = ("train", "valid", "test")
 def train_cohort(trials: Sequence[Trial], dataset: Dataset, context: Context) -> list[Outcome]:
     """The trials must have one shape."""
     started = time.monotonic()
-    if trials[0].model.family == "svm":
+    if not trials[0].model.is_network:
         outcomes = _assess_svms(trials, dataset)
     else:
         trained = train_networks(trials, dataset.train, dataset.valid, len(dataset.classes), context)

@@ -6,11 +6,9 @@ from typing import Any
 
 from denoiselab.cohort import Members
 from denoiselab.errors import UserError
-from denoiselab.models.base import Classifier, GreedyModule
-from denoiselab.models.dgsn import DGSN
-from denoiselab.models.probe import Probe
-from denoiselab.models.stack import Stack
+from denoiselab.models.base import Classifier
 from denoiselab.settings.model import ModelSettings
+from denoiselab.settings.model.greedy import GreedySettings
 from denoiselab.training.precision import weights_dtype
 
 
@@ -32,7 +30,7 @@ def members_of(
 
 def model_class(settings: ModelSettings) -> Any:
     """The greedy module's class, or the dGSN variant's."""
-    name, base = settings.classes()[0], DGSN if settings.family == "dgsn" else GreedyModule
+    name, base = settings.classes()[0], resolve_name(settings.base_class)
     try:
         found = resolve_name(name)
     except AttributeError:
@@ -46,6 +44,6 @@ def model_class(settings: ModelSettings) -> Any:
 
 def classifier(settings: ModelSettings, members: Members, inputs: int, classes: int) -> Classifier:
     """With its initial weights."""
-    if settings.family == "dgsn":
-        return model_class(settings)(members, inputs, classes)
-    return {"stack": Stack, "probe": Probe}[settings.family](members, inputs, classes, model_class(settings))
+    if isinstance(settings, GreedySettings):
+        return resolve_name(settings.classes()[-1])(members, inputs, classes, model_class(settings))
+    return model_class(settings)(members, inputs, classes)

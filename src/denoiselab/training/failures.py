@@ -18,26 +18,12 @@ def silent_classes(predicted: np.ndarray, y: np.ndarray, classes: int) -> list[i
 
 def collapse_message(model: ModelSettings, single_class: bool, silent: Sequence[str]) -> str:
     if single_class:
-        return f"It ended predicting a single class. {_cure(model)}"
+        return f"It ended predicting a single class. {model.advice()}"
     named = ", ".join(silent[:5]) + (f" and {len(silent) - 5} more" if len(silent) > 5 else "")
-    return f"It never predicts the {'class' if len(silent) == 1 else 'classes'} {named}. {_cure(model)}"
+    return f"It never predicts the {'class' if len(silent) == 1 else 'classes'} {named}. {model.advice()}"
 
 
 def divergence_message(phase: str, curves: Sequence[Point]) -> str:
     rate = {"train": "lr", "global": "global_lr"}.get(phase, "pretrain_lr")
     epoch = max((point.epoch for point in curves if point.curve.startswith(f"{phase}/")), default=0)
     return f"The loss stopped being finite after epoch {epoch} of phase {phase}. Lower model.{rate}."
-
-
-def _cure(model: ModelSettings) -> str:
-    settings = dict(model)
-    if model.family == "dgsn":
-        return "Try another model.init_scale or model.lr, more epochs, or a lower model.lambda_end."
-    if model.family == "svm":
-        return "Try another model.gamma or a larger model.C."
-    rate = "lr" if model.family == "stack" else "pretrain_lr"
-    batch = "finetune_batch_size" if settings.get("finetune_batch_size") else "batch_size"
-    return (
-        f"Rates are per example, and rate × batch (model.{rate} × model.{batch}) is"
-        f" {settings[rate] * settings[batch]:g}: lower it if it is above 1, or else train for longer."
-    )

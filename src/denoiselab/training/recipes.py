@@ -11,16 +11,15 @@ from torch import Tensor
 
 from denoiselab.data import Split
 from denoiselab.models.base import Classifier
-from denoiselab.models.dgsn import DGSN
-from denoiselab.models.dgsn_plus import DGSNPlus
+from denoiselab.models.probe import Probe
 from denoiselab.settings.trial import Trial
+from denoiselab.training import phases
 from denoiselab.training.build import classifier, members_of
 from denoiselab.training.context import Context, Phase
 from denoiselab.training.data import CohortData, Rows, Slices
 from denoiselab.training.greedy import pretrain
 from denoiselab.training.module import CohortTraining
 from denoiselab.training.outcome import Point
-from denoiselab.training.phases import DGSNPlusTraining, DGSNTraining, FineTuning, GlobalFineTuning
 from denoiselab.training.precision import products_dtype
 
 
@@ -50,7 +49,7 @@ def train_networks(
 ) -> Trained:
     """Without validation rows, the last epoch's weights are kept."""
     settings, precision = [trial.model for trial in trials], trials[0].precision
-    seeds, family = [trial.seed for trial in trials], settings[0].family
+    seeds = [trial.seed for trial in trials]
     members = members_of(settings, seeds, "train", precision)
     products = products_dtype(precision, members, context.device)
     x, y = on_device(train, context.device, members.dtype)
@@ -67,17 +66,14 @@ def train_networks(
 
     pretrain(trials, x, context)
     model: Any = classifier(settings[0], members, x.shape[1], classes)
-    if family != "dgsn":
-        _load_stages(
-            trials, model.encoder.layers if family == "stack" else [model.module], histories, context
-        )
-    if family == "probe":
+    _load_stages(trials, model, histories, context)
+    if isinstance(model, Probe):
         model.to(context.device).fit_read_out(Slices(x, y))
         return Trained(model, histories, products)
-    if family == "stack" and members.shared("global_epochs"):
+    if getattr(settings[0], "global_epochs", 0):
         model.encoder.members = members_of(settings, seeds, "global", precision)
-        fit(GlobalFineTuning(model.encoder, precision))
-    training = _supervised(model)(model, precision)
+        fit(phases.GlobalFineTuning(model.encoder, precision))
+    training = getattr(phases, settings[0].lightning_module)(model, precision)
     fit(training, on_device(valid, context.device, products) if valid else None)
     training.to(context.device)  # Lightning leaves it on the CPU
     training.restore_best()
@@ -87,17 +83,11 @@ def train_networks(
     return Trained(model, histories, products)
 
 
-def _supervised(model: Classifier) -> Any:
-    if isinstance(model, DGSNPlus):
-        return DGSNPlusTraining
-    return DGSNTraining if isinstance(model, DGSN) else FineTuning
-
-
-def _load_stages(trials: Sequence[Trial], layers: Any, histories: list[History], context: Context) -> None:
+def _load_stages(trials: Sequence[Trial], model: Any, histories: list[History], context: Context) -> None:
     for layer in range(len(trials[0].stages)):
         loaded = {name: context.load_stage(name) for name in {trial.stages[layer] for trial in trials}}
         stages = [loaded[trial.stages[layer]] for trial in trials]
-        layers[layer].load_weights([stage.weights for stage in stages])
+        model.layers[layer].load_weights([stage.weights for stage in stages])
         for history, stage in zip(histories, stages):
             history.curves += stage.curves
             if not history.diverged_in and not all(np.isfinite(w).all() for w in stage.weights.values()):

@@ -6,7 +6,7 @@ from typing import Any
 
 from denoiselab.errors import UserError
 from denoiselab.settings.compose import model_settings
-from denoiselab.settings.defaults import DataSize
+from denoiselab.settings.model import DataSize
 from denoiselab.settings.trial import Precision
 from denoiselab.training.build import classifier, members_of
 
@@ -41,7 +41,7 @@ def build_model(
         each = [model_settings(name, size, **point) for point in points]
         if not each or not seeds or any(other.shape() != each[0].shape() for other in each):
             raise UserError("A cohort needs members, and they can differ only in floats and in their seeds.")
-        if each[0].family == "svm":
+        if not each[0].is_network:
             raise UserError("An SVM is no network, and has no Lightning module.")
         members = members_of([one for one in each for _ in seeds], seeds * len(each), precision=precision)
         return classifier(each[0], members, features, classes)
