@@ -1,6 +1,7 @@
 """The command line. A command's module, and with it any heavy library, is imported only when it runs."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -103,6 +104,10 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parse(sys.argv[1:] if argv is None else argv)
+    # torch's threads spin for milliseconds while they wait for each other, which slows training fifty-fold
+    # once another program takes a core. This allows microseconds. It must be set before torch is imported.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     try:
         return import_module(f"denoiselab.commands.{args.module}").run(args)
     except (UserError, OSError) as error:

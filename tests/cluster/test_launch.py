@@ -27,6 +27,7 @@ from cluster.driver import (
     wait_for,
     with_moody_model,
 )
+from cluster.traps import break_the_compiler
 
 from denoiselab.workspace import Workspace
 
@@ -253,3 +254,19 @@ def test_a_full_or_read_only_disk_gives_a_clear_message_and_loses_no_trial(tmp_p
     assert counts(status) == {"finished": 1, "interrupted": 1}
     remount("rw,size=100m")
     assert "(1 had ended before)" in Command(tmp_path, *grid, prefix=small_disk).succeeds().output
+
+
+def test_a_step_that_cannot_be_compiled_is_named_once_on_the_terminal(tmp_path):
+    grid = [*ONE, "-m", "model.width=16,32", "precision=bf16"]
+    grid.remove("model.width=9")
+    command = Command(tmp_path, *grid, prepare=break_the_compiler, env={"DENOISELAB_COMPILE": "always"})
+    assert command.wait().output.count("Warning: Training is slower") == 1
+    assert len(results(tmp_path)) == 2
+
+
+def test_waiting_threads_spin_only_briefly_unless_the_user_has_chosen(cli, monkeypatch):
+    monkeypatch.setenv("GOMP_SPINCOUNT", "7")
+    cli("status")
+    assert os.environ.pop("GOMP_SPINCOUNT") == "7"
+    cli("status")
+    assert int(os.environ["GOMP_SPINCOUNT"]) <= 3000

@@ -74,3 +74,12 @@ def failing_in_threads():
 
     as_one_group()
     worker.run_side_by_side = lambda tasks, device: [task(lambda: 1 / 0) for task in tasks]
+
+
+def break_the_compiler():
+    import torch
+
+    def refuse(*arguments, **options):
+        raise RuntimeError("No working C++ compiler found")
+
+    torch.compile = refuse

@@ -40,6 +40,7 @@ class JobContext(Context):
         self._earlier_curves: dict[str, list[Point]] = {}
         self._saved_at = self._epoch_began = time.monotonic()
         self._next_report = self._saved_at + _REPORT_SECONDS
+        self._first_epoch = True
         self._epoch_seconds: deque[float] = deque(maxlen=10)  # the latest: only some of them validate
 
     def stages_to_train(self, phase: str, stages: list[str]) -> list[str]:
@@ -74,7 +75,7 @@ class JobContext(Context):
             phase.module.between_steps = self._pass_turn
             if self.device.type == "cuda":
                 trainer.strategy.accelerator = _SharedGPU()
-        self._epoch_began = time.monotonic()
+        self._epoch_began, self._first_epoch = time.monotonic(), True
         self._epoch_seconds.clear()
         trainer.fit(phase.module, datamodule=phase.data, ckpt_path=checkpoint if resumes else None)
         self._earlier_curves = self._curves(phase)
@@ -84,6 +85,9 @@ class JobContext(Context):
         self._epoch_seconds.append(now - self._epoch_began)
         self._epoch_began = now
         epochs_left = spec.time_left() / max(self._epoch_seconds)  # in the budget
+        if self._first_epoch:  # it may have compiled the step, so it says little about later ones
+            self._epoch_seconds.clear()
+            self._first_epoch = False
         stopping = bool(stop.signal) or (epochs_left < 1 and not finished)
         # The worker is killed if the next epoch, or the scoring after the last one, overruns the budget.
         at_risk = epochs_left < 3 or (finished and spec.deadline is not None)

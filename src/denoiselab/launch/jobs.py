@@ -22,6 +22,7 @@ from denoiselab.workspace import Workspace, atomic
 from denoiselab.workspace.record import parse
 
 JOB_FILE = "job.json"
+WARNING = "warning-"  # begins the name of a file in the launch's folder, which the monitor prints
 
 
 class Member(BaseModel):

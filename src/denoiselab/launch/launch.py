@@ -120,6 +120,7 @@ class _Launch:
         # The monitor's process ends last, so that it sees what became of the jobs.
         with ExitStack() as monitoring, ExitStack() as launching:
             with self.workspace.writing():
+                self.monitor.say_warnings()  # before their folders are tidied away
                 (self.workspace.jobs / "logs").mkdir(parents=True, exist_ok=True)
                 with FileLock(self.workspace.jobs / LOCK):
                     jobs = self.scanner.scan()

@@ -17,6 +17,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from denoiselab.errors import UserError
 from denoiselab.launch.console import output_may_close
+from denoiselab.launch.jobs import WARNING
 from denoiselab.launch.liveness import JobStatus, Scanner
 from denoiselab.launch.status import unended_in
 from denoiselab.launch.wording import counted, duration
@@ -65,6 +66,13 @@ class Monitor:
                     pause = max(pause, (time.monotonic() - start) / _BUSY_SHARE)
                 self._due[step] = time.monotonic() + pause
 
+    def say_warnings(self) -> None:
+        """Those that workers have left in their launches' folders."""
+        for path in self.workspace.jobs.glob(f"*/{WARNING}*"):
+            with suppress(FileNotFoundError):  # another monitor was first
+                self.say(f"Warning: {path.read_text()}")
+                path.unlink()
+
     def hide_bar(self) -> None:
         if self._console.is_terminal:
             self._bar.stop()
@@ -99,6 +107,7 @@ class Monitor:
         return 3 if self.record(self._jobs, wait=False) else 60
 
     def _show(self) -> float:
+        self.say_warnings()
         self._jobs = self._scanner.scan()
         share, text = self._describe()
         now = time.monotonic()

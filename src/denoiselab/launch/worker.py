@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import torch
 
@@ -23,10 +23,11 @@ from denoiselab import data
 from denoiselab.errors import UserError
 from denoiselab.launch import small_disk
 from denoiselab.launch.checkpoints import JobContext
-from denoiselab.launch.jobs import Job
+from denoiselab.launch.jobs import WARNING, Job
 from denoiselab.launch.queues import jobs_in, take_jobs
 from denoiselab.launch.signals import Stopped, stop
 from denoiselab.launch.streams import run_side_by_side
+from denoiselab.settings.fingerprint import PACKAGE, digest
 from denoiselab.settings.revisions import revision
 from denoiselab.settings.trial import Trial
 from denoiselab.sweep.gpus import check_gpu
@@ -47,7 +48,12 @@ class Worker:
 
     def run(self) -> None:
         """Returns when no job is left, at a signal or at the deadline. Only trouble with the disk raises."""
-        with _torch_set_up(self.threads), atomic.writing_to(self.queue.parents[2]), suppress(Stopped):
+        with (
+            _torch_set_up(self.threads),
+            _passing_on_warnings(self.queue.parent),
+            atomic.writing_to(self.queue.parents[2]),
+            suppress(Stopped),
+        ):
             _load_model_code(self.queue)
             while jobs := take_jobs(self.queue):
                 self.on_job(jobs[0])
@@ -151,6 +157,21 @@ def _torch_set_up(threads: int) -> Iterator[None]:
         gc.unfreeze()
         torch.set_flush_denormal(False)
         torch.set_num_threads(before)
+
+
+@contextmanager
+def _passing_on_warnings(launch: Path) -> Iterator[None]:
+    """Our own warnings are for the user. Those of libraries stay in the job's log."""
+    show = warnings.showwarning
+
+    def pass_on(message: Warning | str, category: type[Warning], filename: str, *place: Any) -> None:
+        show(message, category, filename, *place)
+        if category is UserWarning and Path(filename).is_relative_to(PACKAGE):
+            atomic.write_file(launch / f"{WARNING}{digest(str(message))[:12]}", str(message).encode())
+
+    with warnings.catch_warnings():
+        warnings.showwarning = cast(Any, pass_on)
+        yield
 
 
 class _Log(io.TextIOBase):

@@ -23,7 +23,7 @@ GB = 2**30
 FILL = 0.6  # of a worker's memory: a cohort's peak may be 1.5 times its estimate
 Kind = Literal["local", "parallel", "slurm"]
 _KINDS: dict[str, Kind] = {"BasicLauncher": "local", "JoblibLauncher": "parallel", "SlurmLauncher": "slurm"}
-_LIBRARIES = GB // 2  # the memory of a worker that has only imported them
+_LIBRARIES = 0.8 * GB  # the memory of a worker that has only imported them, and the compiler
 _WORTH_A_PROCESS, _WORTH_A_SLURM_JOB = 5, 120  # seconds of training
 
 
