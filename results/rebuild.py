@@ -6,62 +6,77 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from denoiselab.cli import main
-from denoiselab.report import names, published, writing
+from denoiselab.report import names, published, verdicts, writing
 from denoiselab.report.beside import main_tables
-from denoiselab.report.cells import Cell
-from denoiselab.report.editions import Chapter, chapters, selecting
-from denoiselab.report.launches import Edition
-from denoiselab.report.ledger import Ledger
+from denoiselab.report.sections import Report
+from denoiselab.report.trials import Row
 from denoiselab.workspace import Workspace
 from denoiselab.workspace.bundles import read_bundle
 
 NETWORKS = ["SVM-rbf", "SDAIC-3", "dGSN-3", "dGSN-plus-3"]
 HEADLINE = re.compile(r"(?<=<!-- headline -->\n).*(?=<!-- /headline -->)", re.S)
+MOST_NAMED = 6  # claims in a line of those without a verdict
 
 
 def rebuild(folder: Path, readme: Path) -> None:
-    ledger = Ledger(read_bundle(folder))
-    found = chapters(ledger, ledger.results.manifests)
-    writing.write(found, ledger, folder, force=True)
-    text = "\n".join(headline(found, ledger)) + "\n"
+    report = Report(read_bundle(folder))
+    judged = verdicts.judge(report)
+    writing.write(report, judged, folder, force=True)
+    text = "\n".join([*errors(report), "", *claims(judged), "", cost(report)]) + "\n"
     readme.write_text(HEADLINE.sub(lambda _: text, readme.read_text("utf-8")), "utf-8")
 
 
-def headline(found: list[Chapter], ledger: Ledger) -> Iterator[str]:
-    cells = _closest_to_the_paper(found)
+def errors(report: Report) -> Iterator[str]:
+    """Each from the table where it is closest to the paper. The errors play no part in that."""
+    shown = [cell for view in main_tables(report) for cell in view.shown if cell["status"] == "finished"]
+    cells: dict[tuple[str, str], Row] = {}
+    for cell in sorted(shown, key=lambda cell: (cell["reduced"], bool(cell["earlier"]), cell["rebuilt"])):
+        if "/" not in cell["data_name"]:  # no single folds
+            cells.setdefault((cell["data_name"], cell["network"]), cell)
     yield f"| Test error, % | {' | '.join(NETWORKS)} | Best published |"
     yield "|:--|" + "--:|" * (len(NETWORKS) + 1)
     for data in sorted({data for data, _ in cells}, key=lambda data: names.order({"data": data})):
         row = [cells.get((data, network)) for network in NETWORKS]
-        rebuilt = any(cell.rebuilt for _, cell in filter(None, row))
-        best = min(row.value for row in published.for_data(list(published.everything()), data, "test_error"))
-        entries = [_entry(*closest) if closest else "" for closest in row]
-        yield f"| {data}{'<sup>r</sup>' * rebuilt} | {' | '.join(entries)} | {best:.2f} |"
-    records = ledger.results.records.values()
+        mark = "<sup>r</sup>" if any(cell["rebuilt"] for cell in row if cell) else ""
+        known = [value for item in published.everything().values() for value in item]
+        best = min(v.value for v in known if (v.data.partition("/")[0], v.measure) == (data, "test_error"))
+        yield f"| {data}{mark} | {' | '.join(_entry(cell) if cell else '' for cell in row)} | {best:.2f} |"
+
+
+def _entry(cell: Row) -> str:
+    error = f"{cell['test_error']:.2f}"
+    partial = "†" if cell.get("covered", 0) < cell.get("grid", 0) else ""
+    ours = f"*{error}*" if cell["reduced"] else f"**{error}**{partial}"
+    older = "<sup>o</sup>" if cell["earlier"] else ""
+    return f"{ours}{older} ({cell['published'].value:.2f})" if cell.get("published") else ours + older
+
+
+def claims(judged: list[verdicts.Judgement]) -> Iterator[str]:
+    yield f"Of the papers' [{len(judged)} claims](results/claims.md), judged on full-size runs alone:"
+    yield ""
+    for heading, kinds in verdicts.SUMMARY.items():
+        found = [_claim(judgement) for judgement in judged if judgement.verdict in kinds]
+        is_decided = verdicts.HOLDS in kinds or verdicts.FAILS in kinds
+        listed = "; ".join(found) if is_decided or len(found) <= MOST_NAMED else ""
+        yield f"- **{heading}: {len(found) or 'none'}.** {listed}{'.' if listed else ''}".rstrip()
+
+
+def _claim(judgement: verdicts.Judgement) -> str:
+    """Its title, with the sets that decided it unless all of them did."""
+    places = []
+    for verdict, word in ((verdicts.HOLDS, "holds"), (verdicts.FAILS, "fails")):
+        sets = [data for data, found in judgement.sets.items() if found == verdict]
+        if 0 < len(sets) < len(judgement.sets):
+            share = f"{len(sets)} of {len(judgement.sets)} sets"
+            places.append(f"{word} on {' and '.join(sets) if len(sets) < 3 else share}")
+    return f"{judgement.claim.title} ({', '.join(places)})".removesuffix(" ()")
+
+
+def cost(report: Report) -> str:
+    records = report.results.records.values()
     hours = sum(record.seconds for record in records) / 3600
     devices = " and ".join(sorted({record.device.replace("cpu", "a CPU") for record in records}))
-    yield ""
-    yield f"Cost: {len(records):,} trials, whose times add up to {hours:.1f} hours, on {devices}."
-
-
-def _closest_to_the_paper(found: list[Chapter]) -> dict[tuple[str, str], tuple[Edition, Cell]]:
-    """Full size before reduced, and a whole grid before a part of it. The errors play no part."""
-    exhibits = main_tables(selecting(found))
-    exhibits.sort(
-        key=lambda exhibit: (exhibit.edition.latest.scale != "paper", bool(exhibit.edition.changes))
-    )
-    cells: dict[tuple[str, str], tuple[Edition, Cell]] = {}
-    for exhibit in exhibits:
-        for cell in exhibit.cells:
-            if cell.status == "finished" and "/" not in cell.place["data"]:  # no single folds
-                cells.setdefault((cell.place["data"], cell.place["network"]), (exhibit.edition, cell))
-    return cells
-
-
-def _entry(edition: Edition, cell: Cell) -> str:
-    error = f"{cell.mean('test_error'):.2f}"
-    ours = f"**{error}**" + "†" * bool(edition.changes) if edition.latest.scale == "paper" else f"*{error}*"
-    return f"{ours} ({cell.paper.value:.2f})" if cell.paper else ours
+    return f"Cost: {len(records):,} trials, whose times add up to {hours:.1f} hours, on {devices}."
 
 
 if __name__ == "__main__":

@@ -45,6 +45,7 @@ grids:
 
 tables:
   ablation:
+    number: Ablation
     title: Test error with one change taken back
     rows: model
     columns: data

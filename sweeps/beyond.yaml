@@ -21,6 +21,7 @@ grids:
 
 tables:
   beyond:
+    number: All sets
     title: Test error of dGSN-plus, beside published results
     rows: network
     columns: data
@@ -31,9 +32,12 @@ tables:
       - vincent2010, other
       - sohn2013, other
       - pezeshki2016, other
-    quote: [dGSN-3, SDAIC-3, SDAE-3, PGBM+DN-1, Ladder network (AMLP)]
+      - kamyshanska2013, other
+      - salakhutdinov2010, other
+    quote: [dGSN-3, SDAIC-3, SDAE-3, PGBM+DN-1, Ladder network (AMLP), Gated softmax, AES, DBM]
 
 figures:
   reconstructions:
+    number: Reconstructions
     title: Inputs, then their reconstruction after each walkback
     pictures: [walkback]

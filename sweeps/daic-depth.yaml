@@ -14,5 +14,6 @@ grids:
 
 tables:
   depth:
+    number: Depth series
     title: Test error against depth
     published: larochelle2009, depth

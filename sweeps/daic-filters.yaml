@@ -14,11 +14,12 @@ grids:
 
 tables:
   laterals:
-    title: The lateral weights V
+    number: Lateral weights
+    title: Measures of V, behind figures 3 and 5
     note: Linked pairs are the 50 pairs of units with the most positive, or the most negative, weights.
     measures:
-      - v_diagonal_positive
-      - v_diagonal_dominant
+      - v_live_diagonal_positive
+      - v_live_diagonal_dominant
       - linked_positive_similarity
       - linked_negative_similarity
       - linked_all_similarity
@@ -28,12 +29,16 @@ tables:
 
 figures:
   figure3:
+    number: Figure 3
     title: Filters, and the pairs that V links most strongly
     pictures: [filters, pairs-positive, pairs-negative]
   figure4:
+    number: Figure 4
     title: Sample letters
     pictures: [inputs]
   figure5:
-    title: Two filters that inhibit each other
+    number: Figure 5
+    title: The clearest case of two filters that inhibit each other
+    note: It is no typical case. The pair and the input are those, of all the most negatively linked pairs, where V parts two active units most.
     pictures: [inhibition]
     measures: [inhibition_first_before, inhibition_first_after, inhibition_second_before, inhibition_second_after]

@@ -21,10 +21,12 @@ grids:
 
 figures:
   figure6:
+    number: Figure 6
     title: Test error of a linear classifier on the codes
     x: model.width
     published: larochelle2009, figure 6
   figure7:
+    number: Figure 7
     title: Mean absolute correlation between code units
     x: model.width
     where: {model.module: [da, daic]}

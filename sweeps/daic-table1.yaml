@@ -42,6 +42,7 @@ grids:
 
 tables:
   table1:
+    number: Table 1
     title: Test error of stacked networks and an SVM
     published: larochelle2009, table 1
     note: >-

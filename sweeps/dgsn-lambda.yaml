@@ -14,7 +14,11 @@ grids:
 
 figures:
   figure5:
+    number: Figure 5
     title: Error with λ held at a value, or annealed from 1 to it
+    note: >-
+      No published curve is drawn: the paper gives these errors only in its plot,
+      and we have not read them off.
     x: model.lambda_end
     lines: model.lambda_schedule
     measures: [test_error, valid_error, train_error]

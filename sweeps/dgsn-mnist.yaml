@@ -10,6 +10,7 @@ grids:
 
 tables:
   table2:
+    number: Table 2
     title: Test error on permutation-invariant MNIST
     rows: network
     columns: data

@@ -13,6 +13,10 @@ grids:
 
 figures:
   figure7:
+    number: Figure 7
     title: Error against the noise in the hidden layers
+    note: >-
+      No published curve is drawn: the paper gives these errors only in its plot,
+      and we have not read them off.
     x: model.sigma
     measures: [test_error, valid_error, train_error]

@@ -17,6 +17,8 @@ grids:
 
 tables:
   size:
-    title: Test error by depth and width
-    columns: [network, model.width]
+    number: Width and depth
+    title: Test error of the grid that chose dGSN-3
+    rows: [network, model.width]
+    columns: data
     note: The top layer has one unit per class, so dGSN-1 has no width.

@@ -54,6 +54,7 @@ grids:
 
 tables:
   table1:
+    number: Table 1
     title: Test error on the 2007 benchmark
     where: {model.sigma: {above: 0}}
     published: zoehrer2014, table 1
@@ -61,6 +62,7 @@ tables:
       The paper quotes its baselines from Larochelle et al. 2007; ours are trained here. The SVMs are
       fitted again on training plus validation rows after selection, as they were there.
   no-noise:
-    title: The dGSN without noise, beside the same baselines
+    number: Without noise
+    title: The dGSN at σ = 0, beside the same baselines
     where: {data: [mnist-basic, mnist-rot], model.sigma: 0}
     published: ["zoehrer2014, no noise", "zoehrer2014, table 1"]

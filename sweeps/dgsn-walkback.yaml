@@ -13,9 +13,14 @@ grids:
 
 figures:
   figure6:
+    number: Figure 6
     title: Error against the number of walkbacks
+    note: >-
+      No published curve is drawn: the paper gives these errors only in its plot,
+      and we have not read them off.
     x: model.walkbacks
     measures: [test_error, valid_error, train_error]
   reconstructions:
+    number: Reconstructions
     title: Inputs, then their reconstruction after each walkback
     pictures: [walkback]

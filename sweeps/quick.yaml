@@ -1,5 +1,4 @@
 title: All four model families on two small data sets
-scale: reduced
 
 fixed:
   data.source: rebuilt

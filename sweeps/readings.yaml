@@ -20,11 +20,13 @@ grids:
 
 tables:
   dgsn:
+    number: Unit and class noise
     title: Validation error of the dGSN, by its unit and the noise in its class layer
     where: {model: dgsn}
     columns: [model.unit, model.class_sigma]
     measures: valid_error
   sdaic:
+    number: Decoder bias and batch
     title: Validation error of SDAIC-3, by its decoder bias and batch size
     where: {model: sdaic}
     columns: [model.decoder_bias, model.batch_size]

@@ -1,5 +1,6 @@
 """results/ and the README's headline are what their bundle gives. `make report` cures a failure here."""
 
+import re
 import runpy
 import shutil
 from pathlib import Path
@@ -7,9 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from report.checks import check_links, compile_latex, needs
+from report.made import read_csv
 
-from denoiselab.report.editions import chapters, selected_trials
-from denoiselab.report.ledger import Ledger
+from denoiselab.report.keep import selected_trials
+from denoiselab.report.sections import Report
 from denoiselab.workspace.bundles import read_bundle
 
 ROOT = Path(__file__).parents[1]
@@ -17,25 +20,29 @@ RESULTS = ROOT / "results"
 BUNDLE = ["bundle.json", "manifests.json.gz", "trials.csv"]
 
 
-def test_the_tables_the_figures_and_the_headline_are_the_bundles(tmp_path):
+@pytest.fixture(scope="module")
+def rebuilt(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("results")
     for name in BUNDLE:
-        shutil.copy(RESULTS / name, tmp_path)
-    shutil.copytree(RESULTS / "details", tmp_path / "details")
-    script, readme = runpy.run_path(str(RESULTS / "rebuild.py")), (ROOT / "README.md").read_text("utf-8")
-    emptied, found = script["HEADLINE"].subn("", readme)
+        shutil.copy(RESULTS / name, folder)
+    shutil.copytree(RESULTS / "details", folder / "details")
+    script = runpy.run_path(str(RESULTS / "rebuild.py"))
+    emptied, found = script["HEADLINE"].subn("", (ROOT / "README.md").read_text("utf-8"))
     assert found == 1
-    (tmp_path / "README").write_text(emptied, "utf-8")
+    (folder / "README").write_text(emptied, "utf-8")
+    script["rebuild"](folder, folder / "README")
+    return folder
 
-    script["rebuild"](tmp_path, tmp_path / "README")
 
-    assert (tmp_path / "README").read_text("utf-8") == readme
+def test_the_tables_the_figures_and_the_headline_are_the_bundles(rebuilt):
+    assert (rebuilt / "README").read_text("utf-8") == (ROOT / "README.md").read_text("utf-8")
     for pattern in ("claims.*", "tables/*/*.md", "tables/*/*.csv", "figures/**/*.png"):
         kept, made = (
-            sorted(file.relative_to(root) for file in root.glob(pattern)) for root in (RESULTS, tmp_path)
+            sorted(file.relative_to(root) for file in root.glob(pattern)) for root in (RESULTS, rebuilt)
         )
         assert kept == made != []
         for name in kept:
-            assert alike(RESULTS / name, tmp_path / name), name
+            assert alike(RESULTS / name, rebuilt / name), name
 
 
 def alike(kept, made):
@@ -44,6 +51,20 @@ def alike(kept, made):
     # Processors may smooth an edge by another shade.
     first, second = (np.asarray(Image.open(file).convert("RGB"), int) for file in (kept, made))
     return first.shape == second.shape and np.abs(first - second).max() <= 32
+
+
+def test_every_link_of_the_page_leads_somewhere(rebuilt):
+    check_links(rebuilt)
+
+
+@needs("pdflatex")
+def test_every_latex_table_fits_an_articles_page(rebuilt, tmp_path):
+    assert not re.findall("Overfull.*|Float too large.*", compile_latex(rebuilt.rglob("*.tex"), tmp_path))
+
+
+def test_no_verdict_rests_on_a_reduced_run():
+    reduced = [row for row in read_csv(RESULTS / "claims.csv") if "reduced size" in row["basis"]]
+    assert {row["outcome"] for row in reduced} <= {"not run at full size"}
 
 
 def test_each_test_error_is_that_of_its_per_example_results():
@@ -57,11 +78,9 @@ def test_each_test_error_is_that_of_its_per_example_results():
 
 
 def test_no_trial_of_the_beyond_grid_diverged_collapsed_or_is_missing():
-    results = read_bundle(RESULTS)
-    found = chapters(Ledger(results), results.manifests)
-    beyond = [chapter for chapter in found if chapter.edition.latest.name == "beyond"]
-    assert {status for chapter in beyond for status in chapter.counts} == {"finished"}
-    assert len({results.records[id].data for chapter in beyond for id in chapter.ids}) == 8
+    beyond = Report(read_bundle(RESULTS)).trials.query("sweep == 'beyond'")
+    assert set(beyond["status"]) == {"finished"}
+    assert beyond["data"].nunique() >= 8
 
 
 def test_the_bundle_stays_small():

@@ -9,9 +9,10 @@ import numpy as np
 import yaml
 from PIL import Image
 
-from denoiselab.report.editions import chapters
-from denoiselab.report.ledger import Ledger
+from denoiselab.report.sections import Report
+from denoiselab.report.tables import pivot
 from denoiselab.report.verdicts import judge
+from denoiselab.settings import revisions
 from denoiselab.settings.fingerprint import digest
 from denoiselab.settings.manifest import Manifest, Planned
 from denoiselab.settings.shipped import SWEEPS
@@ -19,7 +20,14 @@ from denoiselab.workspace.record import Record
 from denoiselab.workspace.results import Results
 
 ROWS = 1000
-MODULES = {"sda": "da", "sdaic": "daic", "dbn": "rbm"}
+STACK = {"family": "stack", "depth": 3}
+MODELS = {
+    "sda": STACK | {"module": "da"},
+    "sdaic": STACK | {"module": "daic"},
+    "dbn": STACK | {"module": "rbm"},
+    "dgsn": {"family": "dgsn", "variant": "dgsn", "depth": 3},
+    "probe": {"family": "probe"},
+}
 
 
 class Made:
@@ -28,26 +36,35 @@ class Made:
         self.results = Results({}, [], lambda id: self.files.get(id, {}))
 
     def trial(self, model="sda", data="digits", seed=0, *, valid=5.0, test=5.0, status="finished", **other):
-        """It gets its first `test` percent of the rows wrong. Other keywords are settings under `model.`."""
+        """It gets its first `test` percent of the rows wrong. Other keywords are settings under `model.`.
+
+        It has no width or epochs unless given them, so it meets every rule of full size.
+        """
         measures = {"valid_error": valid, "test_error": test, "valid_loss": other.pop("loss", 1.0)}
         measures = {name: value for name, value in measures.items() if value is not None}
         measures |= other.pop("measures", {})
         settings = {"data.name": data.partition("/")[0], "data.source": other.pop("source", "original")}
-        settings |= other.pop("settings", {}) | {"seed": seed, "precision": "auto", "model.name": model}
-        settings |= {"model.depth": 3} if model in (*MODULES, "dgsn") else {}
-        settings |= {"model.module": MODULES[model]} if model in MODULES else {}
-        settings |= {f"model.{key}": value for key, value in other.items()}
-        id = f"{digest([data, settings])[:14]}-00000000"
+        settings |= other.pop("settings", {}) | {"model.name": model}
+        settings |= {} if model.startswith("svm") else {"seed": seed, "precision": "auto"}
+        code, checksum = other.pop("code", None), other.pop("checksum", "0")
+        settings |= {f"model.{key}": value for key, value in (MODELS.get(model, {}) | other).items()}
+        code = code or revisions.current(settings) or "0"
+        id = f"{digest([data, settings])[:14]}-{digest([code, checksum])[:8]}"
         if status != "missing":
             self.results.records[id] = Record(
                 **{"trial": id, "model": model, "data": data, "seed": seed, "status": status},
                 **{"measures": measures, "settings": settings, "test_rows": ROWS, "seconds": 6},
-                **{"ended": "2020-01-01T00:00:00.000000+00:00", "version": "0", "code": "0"},
-                **{"data_checksum": "0", "device": "cpu", "arithmetic": "fp32"},
+                **{"ended": "2020-01-01T00:00:00.000000+00:00", "version": "0", "code": code},
+                **{"data_checksum": checksum, "device": "cpu", "arithmetic": "fp32"},
             )
             right = np.arange(ROWS) >= round((test or 0) * ROWS / 100)
             self.files[id] = {"correct.bits": _file(np.packbits(right).tobytes())}
-        return Planned(id=id, model=model, data=data, seed=seed, settings=settings)
+        facts = {"settings": settings, "code": code, "data_checksum": checksum}
+        return Planned(id=id, model=model, data=data, seed=seed, **facts)
+
+    def seeds(self, *args, errors, **other):
+        """One trial for each of these test errors."""
+        return [self.trial(*args, seed=seed, test=error, **other) for seed, error in enumerate(errors)]
 
     def picture(self, trial, name):
         stored = io.BytesIO()
@@ -66,20 +83,28 @@ class Made:
         manifest = Manifest(name=name, command=command, created=created, trials=trials, **given)
         self.results.manifests.append(manifest)
 
-    def chapters(self):
-        return chapters(Ledger(self.results), self.results.manifests)
+    def report(self):
+        return Report(self.results)
 
-    def exhibit(self, name="best"):
-        (found,) = [e for chapter in self.chapters() for e in chapter.exhibits if e.name == name]
+    def view(self, name="best"):
+        (found,) = [view for view in self.report().views if view.name == name]
         return found
 
     def cell(self, name="best"):
-        (only,) = self.exhibit(name).cells
+        (only,) = [cell for cell in self.view(name).shown if cell["trials"]]
         return only
 
+    def lines(self, name="best", minor=False):
+        """The cells that were launched, as text and marks."""
+        lines = [line for line in pivot(self.view(name), brief=True).lines if minor or not line.minor]
+        return [[f"{text.text} {text.marks}".strip() for text in line.texts] for line in lines]
+
     def judgement(self, claim):
-        judged = judge(self.chapters(), Ledger(self.results))
-        return next(editions[0] for editions in judged if editions[0].name == claim)
+        return next(judgement for judgement in judge(self.report()) if judgement.name == claim)
+
+
+def ids(trials):
+    return [trial.id for trial in trials]
 
 
 def _file(content):

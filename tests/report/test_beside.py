@@ -3,18 +3,19 @@
 from report.made import Made, read_csv
 
 from denoiselab.commands.report import publish
-from denoiselab.report.beside import Beside
-from denoiselab.report.lean import lean
-from denoiselab.report.sheets import sheet
+from denoiselab.report.beside import add_beside
+from denoiselab.report.keep import lean
+from denoiselab.report.tables import pivot
 from denoiselab.settings.shipped import RESULTS
 from denoiselab.workspace.bundles import write_bundle
 
 
 def lines(made, other, tmp_path, name="best"):
     write_bundle(other.results, tmp_path / "theirs.zip")
-    exhibit = made.exhibit(name)
-    Beside.read(str(tmp_path / "theirs.zip")).add_to(exhibit)
-    rows = [[entry.text + entry.marks for entry in line.entries] for line in sheet(exhibit).lines]
+    report = made.report()
+    add_beside(report, str(tmp_path / "theirs.zip"))
+    (view,) = [view for view in report.views if view.name == name]
+    rows = [[text.text for text in line.texts] for line in pivot(view, brief=True).lines]
     return [row for row in rows if row[0].startswith("theirs")]
 
 
@@ -28,7 +29,7 @@ def test_each_way_of_running_a_table_gets_a_named_line_and_changes_no_cell(made,
         ["theirs (rebuilt data)", "", "9.00", ""],
         ["theirs (reduced size)", "20.00", "20.00", ""],
     ]
-    assert [cell.mean("test_error") for cell in made.exhibit("table1").cells] == [11, 11, 11]
+    assert made.lines("table1") == [["mnist-rot", "11.00", "11.00", "11.00"]]
 
 
 def test_a_table_draws_on_its_namesake_and_a_users_grid_also_on_the_main_tables(made, tmp_path):
@@ -62,10 +63,10 @@ def test_a_users_file_is_not_the_set_of_the_same_name(made, tmp_path):
 
 def test_ours_is_the_projects_bundle(made, tmp_path):
     made.launch([made.trial("svm-rbf", "mnist-basic")])
-    publish(made.results, tmp_path, [], Beside.read("ours"))
+    publish(made.results, tmp_path, [], "ours")
     (row,) = read_csv(tmp_path / "tables/mine/best.csv")
-    table = read_csv(RESULTS / "tables/dgsn-table1-rebuilt/table1.csv")
-    (ours,) = [cell for cell in table if (cell["data"], cell["network"]) == ("mnist-basic", "SVM-rbf")]
+    table = read_csv(RESULTS / "tables/dgsn-table1/table1.csv")
+    ours = next(cell for cell in table if (cell["data"], cell["network"]) == ("mnist-basic", "SVM-rbf"))
     assert row["beside denoiselab"] == ours["test_error"]
     assert "denoiselab (reduced size)" in (tmp_path / "index.html").read_text()
 

@@ -4,17 +4,19 @@ import shutil
 import subprocess
 import threading
 from functools import partial
-from html.parser import HTMLParser
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from markdown_it import MarkdownIt
+from report.checks import Parsed, check_links, compile_latex, needs
 from report.made import Made, files_of, read_csv
 
 from denoiselab.commands.report import publish
 from denoiselab.errors import UserError
-from denoiselab.report import drawing, latex
-from denoiselab.report.declarations import check
+from denoiselab.report import figures
+from denoiselab.report.declarations import parse_specs
+from denoiselab.report.formats import latex
+from denoiselab.report.keep import lean, selected_trials
 
 NAMES = [
     "=1+1",
@@ -27,23 +29,6 @@ NAMES = [
     "{{7*7}}",
     "é 数 &amp; ~^#",
 ]
-
-
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"needs {program} on the PATH")
-
-
-class Parsed(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.texts, self.tags = [], []
-        self.feed(html)
-
-    def handle_data(self, data):
-        self.texts.append(data.strip())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
 
 
 def odd_names():
@@ -80,7 +65,7 @@ def test_a_users_text_is_no_formula_in_a_spreadsheet(odd_report):
 
 def test_a_users_text_is_no_markup_in_the_terminal(odd_report, capsys):
     results = odd_names()
-    results.manifests[0].title = "wipe\x1b[2J"
+    results.manifests[0].tables["t"]["title"] = "wipe\x1b[2J"
     publish(results, shutil.copytree(odd_report, odd_report.with_name("terminal")), results.manifests)
     out = capsys.readouterr().out
     assert all(f"\n{name} " in out for name in NAMES)
@@ -108,24 +93,26 @@ def test_latex_escapes_what_it_would_interpret(text, escaped):
 
 
 @needs("pdflatex")
-def test_the_latex_compiles_with_booktabs_alone(golden_report, odd_report, tmp_path):
-    tables = [path.read_text("ascii") for out in (golden_report, odd_report) for path in out.rglob("*.tex")]
-    head = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-    (tmp_path / "all.tex").write_text("\n".join([head, *tables, r"\end{document}"]))
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "all.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert len(tables) > 4
-    assert done.returncode == 0, done.stdout[-1500:]
+def test_the_latex_compiles_with_booktabs_alone(odd_report, tmp_path):
+    compile_latex(odd_report.rglob("*.tex"), tmp_path)
 
 
-def test_the_page_refers_to_nothing_outside_itself_and_all_its_links_lead_somewhere(golden_report):
-    html = (golden_report / "index.html").read_text("utf-8")
-    attributes = [attributes for _, attributes in Parsed(html).tags]
-    ids = [a["id"] for a in attributes if "id" in a]
-    targets = [a[key] for a in attributes for key in ("href", "src", "popovertarget") if key in a]
-    assert len(ids) == len(set(ids))
-    assert {target.removeprefix("#") for target in targets if not target.startswith("data:")} <= set(ids)
-    assert not re.search(r"url\(|@import|<script", html)
+@needs("pdflatex")
+def test_wide_and_long_tables_fit_an_articles_page(made, tmp_path):
+    settings = {"pretrain_epochs": (10, 200), "pretrain_lr": (1e-5, 0.25), "decoder_bias": ("copy", "zero")}
+    trials = [
+        made.trial("sdaic", "mnist-rot-back-image", depth=depth, test=40.5, **dict(zip(settings, values)))
+        for depth in range(1, 13)
+        for values in zip(*settings.values())
+    ]
+    made.launch(trials)
+    publish(made.results, tmp_path, [])
+    assert not re.findall("Overfull.*|Float too large.*", compile_latex(tmp_path.rglob("*.tex"), tmp_path))
+
+
+def test_the_page_asks_for_nothing_outside_itself_and_all_its_links_lead_somewhere(golden_report, odd_report):
+    for folder in (golden_report, odd_report):
+        check_links(folder)
 
 
 # A frame of the same origin can look into the page, which runs no script of its own.
@@ -177,10 +164,10 @@ def test_a_wide_table_fits_the_terminal_with_every_figure_whole(made, tmp_path, 
 
 def test_a_half_finished_sweep_names_the_commands_for_the_rest(made, tmp_path, capsys):
     trials = [made.trial("sda", "mnist-rot"), made.trial("dbn", "mnist-rot", status="missing")]
-    made.launch(trials, "daic-table1", filters=["data=mnist-rot"])
+    made.launch(trials, "daic-table1", filters=["data=mnist-rot", "tracking=none"])
     publish(made.results, tmp_path, made.results.manifests)
     page = Parsed((tmp_path / "index.html").read_text("utf-8")).texts
-    assert {"missing", "denoiselab sweep daic-table1 data=mnist-rot", "denoiselab sweep daic-table1"} <= set(
+    assert {"not run", "denoiselab sweep daic-table1 data=mnist-rot", "denoiselab sweep daic-table1"} <= set(
         page
     )
     assert "To train the rest: denoiselab sweep daic-table1 data=mnist-rot" in capsys.readouterr().out
@@ -188,12 +175,14 @@ def test_a_half_finished_sweep_names_the_commands_for_the_rest(made, tmp_path, c
 
 def test_only_a_changed_figure_is_drawn_again(made, tmp_path, monkeypatch):
     drawn = []
-    monkeypatch.setattr(drawing, "draw", lambda _, title: drawn.append(title) or {"png": b"1", "pdf": b"2"})
+    monkeypatch.setattr(
+        figures, "draw", lambda _, title, x: drawn.append(title) or {"png": b"1", "pdf": b"2"}
+    )
     made.launch([made.trial(width=1), made.trial(width=2)])
     for error in (5, 5, 6):
         made.trial(width=2, test=error)
         publish(made.results, tmp_path, [])
-    assert drawn == ["Error against model.width"] * 2
+    assert drawn == ["Hidden units and the error"] * 2
 
 
 def test_a_report_removes_its_stale_files_and_none_of_the_users(made, tmp_path):
@@ -215,15 +204,44 @@ def test_a_report_does_not_overwrite_another_page(made, tmp_path):
 @pytest.mark.parametrize(
     ("tables", "figures", "cause"),
     [
-        ({"t": {"select": "test_error"}}, {}, "tables.t.select: settings are chosen on a validation measure"),
-        ({"t": {"colums": "model"}}, {}, "tables.t.colums is unknown"),
+        ({"t": {"select": "test_error"}}, {}, "settings are chosen on a validation measure"),
+        ({"t": {"colums": "model"}}, {}, "tables.t: there is no setting colums"),
         ({"t": {"rows": "width"}}, {}, "width is not data, model, network or a dotted setting"),
         ({"t": {"published": "nobody"}}, {}, "zoehrer2014, table 1"),
         ({"../t": {}}, {}, "names files"),
         ({"t": {}}, {"t": {"x": "model.lr"}}, "no other table or figure"),
-        ({}, {"f": {}}, "figures.f.x: Field required"),
+        ({}, {"f": {}}, "figures.f: x is missing"),
     ],
 )
 def test_a_wrong_declaration_is_named(tables, figures, cause):
     with pytest.raises(UserError, match=cause):
-        check(tables, figures)
+        parse_specs(tables, figures)
+
+
+def test_the_csv_has_the_quoted_rows_the_subset_and_the_cells_that_gave_way(made, tmp_path):
+    small = made.trial("dgsn", "mnist", test=3, settings={"data.train_rows": 500})
+    made.launch([small, made.trial("dgsn", "mnist", test=1)], "dgsn-mnist")
+    publish(made.results, tmp_path, [])
+    first, *quoted, last = read_csv(tmp_path / "tables/dgsn-mnist/table2.csv")
+    assert (first["test_error"], first["size"], first["shown"]) == ("1", "full", "true")
+    assert (last["test_error"], last["subset"], last["shown"]) == ("3", "train_rows 500", "false")
+    assert {row["network"]: row["published"] for row in quoted}["DBM + dropout"] == "0.79"
+
+
+@pytest.mark.parametrize("name", ["train", "daic-probe", "daic-table1"])
+@pytest.mark.parametrize(
+    "trial",
+    [
+        {"status": "missing"},
+        {"status": "missing", "code": "older"},
+        {"status": "diverged", "valid": None, "test": None, "loss": None},
+        {"valid": None},
+    ],
+    ids=str,
+)
+def test_a_sweep_with_nothing_to_show_still_has_a_report(made, tmp_path, name, trial):
+    made.launch([made.trial("sdaic", "ocr-letters/1", width=width, **trial) for width in (8, 1000)], name)
+    publish(made.results, tmp_path, made.results.manifests)
+    check_links(tmp_path)
+    assert lean(made.results).records.keys() == made.results.records.keys()
+    assert not selected_trials(made.results)

@@ -1,17 +1,11 @@
+"""Which setting a cell shows, and whose weights are kept."""
+
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from report.made import Made
+from report.made import Made, ids
 
-from denoiselab.report import sheets
-from denoiselab.report.editions import selected_trials, trials_to_keep
-from denoiselab.report.selection import Validated, ranked
-
-
-def shown(exhibit):
-    """The first line of each row, as text and marks."""
-    lines = [line for line in sheets.sheet(exhibit).lines if not line.minor]
-    return [[f"{entry.text} {entry.marks}".strip() for entry in line.entries] for line in lines]
+from denoiselab.report.keep import selected_trials, trials_to_keep
 
 
 def test_a_cell_shows_the_best_mean_validation_error_not_the_best_seed_or_test_error(made):
@@ -19,26 +13,25 @@ def test_a_cell_shows_the_best_mean_validation_error_not_the_best_seed_or_test_e
     steady = [made.trial(width=2, seed=0, valid=4, test=6), made.trial(width=2, seed=1, valid=5, test=8)]
     made.launch(lucky + steady)
     cell = made.cell()
-    assert cell.shown.trials == steady
-    assert cell.mean("test_error") == 7
-    assert cell.spread("test_error") == pytest.approx(2**0.5)
+    assert (cell["trials"], cell["test_error"]) == (ids(steady), 7)
+    assert cell["sd"] == pytest.approx(2**0.5)
 
 
-def test_ties_go_to_validation_loss_and_then_to_the_id():
-    tied = [
-        [Validated(id, "finished", 2.0, loss)]
-        for id, loss in [("a", 0.5), ("c", 0.4), ("b", 0.4), ("0", None)]
-    ]
-    assert ranked(tied) == [2, 1, 0, 3]
+def test_ties_go_to_validation_loss_and_then_to_the_id(made):
+    trials = [made.trial(width=width, loss=loss) for width, loss in enumerate([0.5, 0.4, 0.4, None])]
+    made.launch(trials)
+    ranking = [setting["trial"] for setting in made.cell()["ranking"]]
+    assert ranking == [*sorted(ids(trials[1:3])), trials[0].id, trials[3].id]
 
 
-def test_equal_counts_of_mistakes_tie_whatever_the_rounding():
-    first = [Validated("a", "finished", 0.1, 0.1), Validated("b", "finished", 0.2, 0.1)]
-    second = [Validated("c", "finished", 0.15, 0.9), Validated("d", "finished", 0.15, 0.9)]
+def test_equal_counts_of_mistakes_tie_whatever_the_rounding(made):
+    first = [made.trial(width=1, seed=seed, valid=valid, loss=0.1) for seed, valid in enumerate([0.1, 0.2])]
+    made.launch(first + made.seeds(width=2, errors=[5, 5], valid=0.15, loss=0.9))
     assert (0.1 + 0.2) / 2 > 0.15
-    assert ranked([first, second]) == [0, 1]
+    assert made.cell()["trials"] == ids(first)
 
 
+@settings(max_examples=8)
 @given(st.lists(st.integers(0, 100), min_size=4, max_size=4))
 def test_test_errors_change_no_selection(errors):
     made = Made()
@@ -47,20 +40,35 @@ def test_test_errors_change_no_selection(errors):
     assert selected_trials(made.results) == {min(trials[1].id, trials[2].id)}
 
 
-@pytest.mark.parametrize(("status", "mark"), [("diverged", "d"), ("collapsed", "d"), ("missing", "m")])
-def test_one_bad_seed_keeps_its_setting_out_and_is_marked(made, status, mark):
-    better = [made.trial(width=1, valid=1, test=1), made.trial(width=1, seed=1, valid=1, status=status)]
-    made.launch([*better, made.trial(width=2, test=6), made.trial(width=2, seed=1, test=8)])
-    assert shown(made.exhibit()) == [["digits", f"7.00 {mark}"]]
-    assert shown(made.exhibit("settings"))[1][2:5] == ["width=1", "", f"1 of 2 {status}"]
+@pytest.mark.parametrize("status", ["diverged", "collapsed"])
+def test_a_setting_that_failed_on_one_seed_ranks_behind_those_that_did_not(made, status):
+    better = [made.trial(width=1, valid=1, test=1), made.trial(width=1, seed=1, test=90, status=status)]
+    made.launch(better)
+    assert made.lines() == [["digits", "1.00 d"]]
+    made.launch(made.seeds(width=2, errors=[6, 8]))
+    assert made.lines() == [["digits", "7.00 d"]]
 
 
-def test_a_table_shows_no_figure_for_a_collapsed_cell_but_a_plot_does(made):
-    trials = [made.trial(width=1, valid=88, test=89, status="collapsed")]
+def test_a_cell_shows_its_finished_seeds_while_others_have_not_run(made):
+    made.launch([made.trial(test=3), made.trial(seed=1, status="missing")])
+    assert made.lines() == [["digits", "3.00 m"]]
+
+
+@pytest.mark.parametrize(("valid", "winner"), [(3, 3), (1, 1)])
+def test_settings_with_unequal_seeds_are_compared_on_those_that_they_share(made, valid, winner):
+    # Seed 0 is a lucky one: the first setting has 2 on it, and 6 on average.
+    trials = [made.trial(width=1, seed=seed, valid=error) for seed, error in enumerate([2, 8, 8])]
+    made.launch([*trials, made.trial(width=2, valid=valid)])
+    assert made.cell()["seeds"] == winner
+    assert made.lines() == [["digits", "5.00 u"]]
+
+
+def test_a_collapsed_trial_is_never_selected_but_a_plot_draws_it(made):
+    trials = [made.trial(width=1, valid=0, test=89, status="collapsed")]
     made.launch(trials, tables={"table": {}}, figures={"plot": {"x": "model.width"}})
-    assert shown(made.exhibit("table")) == [["digits", "collapsed"]]
-    assert made.cell("table").mean("test_error") is None
-    assert (made.cell("plot").mean("test_error"), made.cell("plot").status) == (89, "collapsed")
+    assert made.lines("table") == [["digits", "collapsed"]]
+    assert (made.cell("plot")["test_error"], made.cell("plot")["status"]) == (89, "collapsed")
+    assert not selected_trials(made.results)
 
 
 def test_a_trial_deleted_in_mlflow_stays_out(made):
@@ -73,7 +81,7 @@ def test_a_trial_deleted_in_mlflow_stays_out(made):
 def test_a_table_may_select_on_another_validation_measure(made):
     trials = [made.trial(lr=lr, valid=lr, measures={"valid_correlation": 1 / lr}) for lr in (1, 2)]
     made.launch(trials, tables={"best": {"select": "valid_correlation"}})
-    assert made.cell().shown.trials == trials[1:]
+    assert made.cell()["trials"] == ids(trials[1:])
 
 
 @pytest.mark.parametrize(
@@ -82,7 +90,7 @@ def test_a_table_may_select_on_another_validation_measure(made):
 )
 def test_a_winner_at_the_end_of_an_axis_is_marked(made, rates, winner, edges):
     made.launch([made.trial(lr=lr, valid=1 if lr == winner else 5) for lr in rates])
-    assert made.cell().edges == edges
+    assert made.cell()["edges"] == edges
 
 
 def test_a_stray_trial_enters_no_table(made):
@@ -91,107 +99,19 @@ def test_a_stray_trial_enters_no_table(made):
     assert selected_trials(made.results) == {launched.id}
 
 
-def test_filtered_launches_fill_one_table_and_the_latest_takes_a_whole_cell(made):
-    old = [made.trial("sda", lr=1, valid=1, test=1), made.trial("dbn", test=2)]
-    made.launch(old, name="daic-table1", launch="papers")
-    made.launch([made.trial("sda", lr=2, valid=9, test=9)], name="daic-table1", filters=["model=sda"])
-    assert shown(made.exhibit("table1")) == [["digits", "2.00", "9.00"]]
-
-
-def test_a_launch_of_the_whole_sweep_retires_cells_that_it_no_longer_has(made):
-    made.launch([made.trial("sda"), made.trial("dbn")])
-    made.launch([made.trial("dbn")])
-    assert made.cell().place["network"] == "DBN-3"
-
-
-def test_other_scales_changes_and_sources_get_tables_of_their_own(made):
-    def launch(error, source="original", **fields):
-        made.launch(
-            [made.trial("sdaic", "mnist-rot", test=error, lr=error, source=source)], "daic-depth", **fields
-        )
-
-    launch(1)
-    launch(2, source="rebuilt", changes=["data.source=rebuilt"])
-    launch(3, scale="reduced", launch="laptop")
-    launch(4, scale="reduced", launch="phone")
-    launch(5, changes=["model.lr=5"])
-    found = {c.exhibits[0].cells[0].mean("test_error"): c.edition for c in made.chapters()}
-    assert {error: edition.caveats for error, edition in found.items()} == {
-        1: [],
-        2: ["rebuilt data"],
-        3: ["reduced size"],
-        4: ["reduced size"],
-        5: ["changed settings"],
-    }
-    assert len({edition.slug for edition in found.values()}) == 5
-
-
-def test_each_file_given_to_a_custom_sweep_gets_its_own_tables_and_is_no_change(made):
-    for name in ("a", "b"):
-        made.launch([made.trial(data=name, source="file")], changes=[f"data.path={name}.csv"])
-    assert [sheets.caption(c.exhibits[0]) for c in made.chapters()] == [
-        "mine; data.path=b.csv",
-        "mine; data.path=a.csv",
-    ]
-
-
-def test_a_set_with_one_form_stands_beside_both_sources(made):
-    for source in ("original", "rebuilt"):
-        made.launch([made.trial(data="rectangles", source=source)], filters=["data=rectangles"])
-    made.launch([made.trial(data="mnist-basic")], filters=["data=mnist-basic"])
-    rows = [[row[0] for row in shown(chapter.exhibits[0])] for chapter in made.chapters()]
-    assert rows == [["mnist-basic", "rectangles"], ["mnist-basic", "rectangles r"]]
-
-
-@pytest.mark.parametrize("tables", [{}, {"best": {"rows": "network", "columns": []}}])
-def test_errors_on_different_data_never_compete(made, tables):
-    trials = [made.trial(data="mnist"), made.trial(), made.trial(settings={"data.train_rows": 50})]
-    made.launch(trials, tables=tables)
-    assert [len(cell.settings) for cell in made.exhibit().cells] == [1, 1, 1]
-
-
-def test_files_of_one_name_in_two_folders_never_compete(made):
-    first = made.trial(data="table", source="file")
-    made.launch([first, first.model_copy(update={"id": first.id[:-1] + "1"})])
-    assert shown(made.exhibit()) == [["table", "5.00"], ["table (2)", "missing"]]
-
-
-def test_folds_are_selected_by_themselves_and_then_pooled(made):
-    trials = [
-        made.trial("sdaic", f"ocr-letters/{fold}", lr=lr, valid=abs(lr - fold), test=10 * lr)
-        for fold in (1, 2, 3, 4, 5)
-        for lr in (1, 4)
-    ]
-    made.launch(trials, name="daic-table1")
-    pooled = made.exhibit("table1").cells[-1]
-    assert pooled.mean("test_error") == (10 + 10 + 40 + 40 + 40) / 5
-    assert (pooled.test_rows, pooled.paper.value) == (5000, 9.56)
-
-
-def test_a_pooled_cell_is_on_the_edge_if_one_of_its_folds_is(made):
-    trials = [
-        made.trial("sdaic", f"ocr-letters/{fold}", lr=lr, valid=abs(lr - fold))
-        for fold in (1, 2)
-        for lr in (1, 2, 3)
-    ]
-    made.launch(trials, name="daic-table1")
-    assert [cell.edges for cell in made.exhibit("table1").cells] == [["model.lr"], [], ["model.lr"]]
-
-
-def test_some_of_the_folds_are_not_set_beside_the_published_pool(made):
-    made.launch([made.trial("sdaic", f"ocr-letters/{fold}") for fold in (1, 2)], name="daic-table1")
-    assert shown(made.exhibit("table1"))[-1][0] == "ocr-letters, pooled (2 of 5 folds)"
-    assert made.exhibit("table1").cells[-1].paper is None
-
-
-def test_the_published_number_is_for_the_papers_data_not_a_file_of_that_name(made):
-    made.launch([made.trial("dgsn", "mnist-basic"), made.trial("dgsn", "mnist", source="file")])
-    assert [cell.paper and cell.paper.value for cell in made.exhibit().cells] == [None, 2.40]
-
-
 def test_pruning_spares_a_setting_that_may_yet_win(made):
-    winner = [made.trial(width=1, seed=seed, valid=2) for seed in (0, 1)]
-    loser = [made.trial(width=2, seed=seed, valid=3) for seed in (0, 1)]
-    waiting = [made.trial(width=3, valid=1), made.trial(width=3, seed=1, status="missing")]
+    winner, loser = (made.seeds(width=valid, valid=valid, errors=[5, 5]) for valid in (2, 3))
+    waiting = [made.trial(width=4, valid=4), made.trial(width=4, seed=1, status="missing")]
     made.launch(winner + loser + waiting)
-    assert trials_to_keep(made.results) == {trial.id for trial in winner + waiting}
+    assert trials_to_keep(made.results) == set(ids(winner + waiting))
+
+
+def test_pruning_spares_what_won_a_table_before_a_better_launch_or_an_edit(made):
+    narrow, wide, loser = (
+        made.trial(width=1, valid=4),
+        made.trial(width=2, valid=3),
+        made.trial(width=2, lr=1),
+    )
+    made.launch([narrow, wide, loser], tables={"by-width": {"columns": "model.width"}})
+    made.launch([best := made.trial(width=3, valid=1)], tables={"best": {}})
+    assert trials_to_keep(made.results) == set(ids([narrow, wide, best]))

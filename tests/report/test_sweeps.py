@@ -9,7 +9,8 @@ import sys
 import pytest
 from report.made import files_of, read_csv
 
-from denoiselab.report.claims import papers
+from denoiselab.report.declarations import read_papers
+from denoiselab.settings.shipped import CONF
 from denoiselab.workspace import Workspace
 
 SHRUNK = """
@@ -54,15 +55,18 @@ def test_every_sweep_of_the_papers_runs_through_to_its_tables_and_figures(cli, w
     report = workspace / "report"
     for sweep, (tables, figures) in SWEEPS.items():
         for name, cells in tables.items():
-            (file,) = report.glob(f"tables/{sweep}-*/{name}.csv")
-            rows = read_csv(file)
+            file = report / f"tables/{sweep}/{name}.csv"
+            rows = [row for row in read_csv(file) if row["size"] == "reduced"]
             assert len(rows) == cells, file
             assert {row["status"] for row in rows} <= {"finished", "collapsed"}, file
         for name in figures:
-            assert {file.suffix for file in report.glob(f"figures/{sweep}-*/{name}.*")} == {".png", ".pdf"}
+            assert {file.suffix for file in report.glob(f"figures/{sweep}/{name}.*")} == {".png", ".pdf"}
     comparisons = read_csv(report / "claims.csv")
-    assert {row["claim"] for row in comparisons} == {name for paper in papers() for name in paper.claims}
-    assert not [row for row in comparisons if row["basis"] in ("", "not launched", "not measured")]
+    assert {row["claim"] for row in comparisons} == {
+        name for paper in read_papers(CONF) for name in paper.claims
+    }
+    assert {row["verdict"] for row in comparisons} <= {"not run at full size", "not run"}
+    assert not [row for row in comparisons if row["comparison"] == "no cells match"]
 
 
 @pytest.fixture(scope="module")

@@ -22,7 +22,7 @@ def run(args: Namespace) -> int:
     results = gather(workspace, unended=unended(workspace))
     everything = results.rows()
     if args.lean:
-        from denoiselab.report.lean import lean
+        from denoiselab.report.keep import lean
 
         results = lean(results)
     rows = results.rows()
@@ -30,7 +30,7 @@ def run(args: Namespace) -> int:
         raise UserError(f"{workspace.root} has no trials to export. Train some, or set DENOISELAB_HOME.")
     selected = None
     if args.selected:
-        from denoiselab.report.editions import selected_trials
+        from denoiselab.report.keep import selected_trials
 
         selected = selected_trials(results)
     if kind == ".csv":

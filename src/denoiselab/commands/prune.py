@@ -11,7 +11,7 @@ from denoiselab.estimators.best import possible_best
 from denoiselab.launch.liveness import LOCK, Scanner
 from denoiselab.launch.status import unended
 from denoiselab.launch.wording import counted
-from denoiselab.report.editions import trials_to_keep
+from denoiselab.report.keep import trials_to_keep
 from denoiselab.tracking.gather import gather
 from denoiselab.workspace import Workspace, atomic
 

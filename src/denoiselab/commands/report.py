@@ -2,18 +2,18 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 
 from denoiselab.errors import UserError
-from denoiselab.report import names, sheets, terminal, verdicts, writing
-from denoiselab.report.automatic import Listing, Trend
-from denoiselab.report.beside import Beside
+from denoiselab.report import names, tables, verdicts, writing
+from denoiselab.report.beside import add_beside
 from denoiselab.report.declarations import Gallery
-from denoiselab.report.editions import Chapter, chapters, selecting
-from denoiselab.report.ledger import Ledger, tally
+from denoiselab.report.formats import terminal
+from denoiselab.report.sections import Listing, Report, Section, Trend
 from denoiselab.settings.manifest import Manifest
 from denoiselab.tracking.gather import gather
 from denoiselab.workspace import Workspace
@@ -37,8 +37,7 @@ def run(args: Namespace) -> int:
     wanted = _named(args.sweeps, results.manifests)
     if args.out:  # the workspace's own report always keeps every sweep
         results.manifests = wanted
-    beside = Beside.read(args.beside) if args.beside else None
-    publish(results, Path(args.out or workspace.root / "report"), wanted, beside, args.force)
+    publish(results, Path(args.out or workspace.root / "report"), wanted, args.beside, args.force)
     return 0
 
 
@@ -52,35 +51,31 @@ def _named(sweeps: Sequence[str], manifests: list[Manifest]) -> list[Manifest]:
 
 
 def publish(
-    results: Results,
-    out: Path,
-    manifests: Sequence[Manifest],
-    beside: Beside | None = None,
-    force: bool = False,
+    results: Results, out: Path, manifests: Sequence[Manifest], beside: str | None = None, force: bool = False
 ) -> None:
     """Writes the report of all the results, and prints the tables that these manifests fill."""
-    ledger, console = Ledger(results), Console(highlight=False)
-    everything = chapters(ledger, results.manifests)
+    report, console = Report(results), Console(highlight=False)
     if beside:
-        for exhibit in selecting(everything):
-            beside.add_to(exhibit)
-    wanted = {(manifest.name, manifest.command) for manifest in manifests}
-    printed = [c for c in everything if any((m.name, m.command) in wanted for m in c.edition.manifests)]
-    for chapter in printed:
-        _show(chapter, console)
-    judgements = [j for editions in verdicts.judge(printed, ledger) for j in editions if j.exhibit]
-    if judgements:
-        terminal.show(verdicts.sheet(judgements, brief=True), console)
-    writing.write(everything, ledger, out, force)
+        add_beside(report, beside)
+    judged, sweeps = verdicts.judge(report), {manifest.name for manifest in manifests}
+    sections = [section for section in report.sections if section.sweep in sweeps]
+    if sweeps == {"train"} and len(manifests) < sum(m.name == "train" for m in results.manifests):
+        sections = Report(replace(results, manifests=list(manifests))).sections  # only the grid just trained
+    for section in sections:
+        _show(section, console)
+    if judged_here := [judgement for judgement in judged if judgement.claim.sweep in sweeps]:
+        terminal.show(tables.of_claims(judged_here), console)
+    writing.write(report, judged, out, force)
     console.print(Text(f"\nReport: {out / 'index.html'}"), soft_wrap=True)
 
 
-def _show(chapter: Chapter, console: Console) -> None:
+def _show(section: Section, console: Console) -> None:
     """A listing comes first, so that the summary stays on the screen."""
-    tables = [e for e in chapter.exhibits if e.cells and not isinstance(e.view, Gallery | Trend)]
-    for exhibit in sorted(tables, key=lambda exhibit: not isinstance(exhibit.view, Listing)):
-        terminal.show(sheets.sheet(exhibit, brief=True), console)
-    if chapter.counts["finished"] < chapter.counts.total():
-        console.print(Text(f"Trials: {tally(chapter.counts)}."))
-    for reason, command in chapter.advice:
+    views = [view for view in section.views if not isinstance(view.spec, Gallery | Trend)]
+    for view in sorted(views, key=lambda view: not isinstance(view.spec, Listing)):
+        if any(cell["counts"] for cell in view.shown):
+            terminal.show(tables.pivot(view, brief=True), console)
+    if section.counts.keys() != {"finished"}:
+        console.print(Text(f"Trials: {names.tally(section.counts)}."))
+    for reason, command in section.advice:
         console.print(Text(names.printable(f"{reason}: {command}")), soft_wrap=True)

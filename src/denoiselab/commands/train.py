@@ -7,6 +7,7 @@ import time
 
 from denoiselab.errors import UserError
 from denoiselab.launch.console import output_may_close
+from denoiselab.report.declarations import check_declarations
 from denoiselab.settings.compose import Composer
 from denoiselab.settings.shipped import CONF
 from denoiselab.sweep.plan import Plan, plan_grid, plan_sweep
@@ -32,18 +33,15 @@ def make_plan(args: argparse.Namespace) -> Plan:
     composer.expose_users_code()
     again = [word for word in args.argv if word != "--dry-run" and not word.startswith("retrain=")]
     command = shlex.join(["denoiselab", *again])
-    if args.command == "train":
-        return plan_grid(composer, args.overrides, args.multirun, command)
-
-    from denoiselab.report.declarations import check
-
-    sweeps = read_sweeps(args.name)
-    for sweep in sweeps:
-        try:
-            check(sweep.tables, sweep.figures)
-        except UserError as error:
-            raise UserError(f"{sweep.name}: {error}") from None
-    return plan_sweep(composer, sweeps, args.overrides, command)
+    sweeps = read_sweeps(args.name) if args.command == "sweep" else []
+    claims = check_declarations(sweeps, args.config_dir)
+    if sweeps:
+        plan = plan_sweep(composer, sweeps, args.overrides, command)
+    else:
+        plan = plan_grid(composer, args.overrides, args.multirun, command)
+    for manifest in plan.manifests:
+        manifest.claims = claims
+    return plan
 
 
 def _report(plan: Plan) -> None:
@@ -54,7 +52,10 @@ def _report(plan: Plan) -> None:
 
     workspace = Workspace.open()
     results = gather(workspace, plan.config.tracking != "none", unended(workspace))
-    publish(results, workspace.root / "report", plan.manifests)
+    try:
+        publish(results, workspace.root / "report", plan.manifests)
+    except UserError as error:  # the training itself went well
+        print(f"Warning: `denoiselab report` has to be run again. {error}", file=sys.stderr)
 
 
 def _ask_hydra(argv: list[str]) -> int:

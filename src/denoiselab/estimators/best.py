@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 
 from denoiselab.errors import UserError
-from denoiselab.report.names import network, printable
-from denoiselab.report.selection import Validated, ranked
+from denoiselab.report.names import printable
+from denoiselab.report.select import best_first
+from denoiselab.settings.catalogue import label
 from denoiselab.settings.fingerprint import digest
 from denoiselab.settings.model import parse_model
 from denoiselab.settings.revisions import is_built_in, revision
@@ -60,7 +61,7 @@ def has_codes(record: Record) -> bool:
 def summary(record: Record) -> str:
     error = record.measures["valid_error"]
     return printable(
-        f"{record.trial}: {network(record.model, record.settings)} on {record.data},"
+        f"{record.trial}: {label(record.model, record.settings)} on {record.data},"
         f" validation error {error:.2f}%, trained {record.ended[:16].replace('T', ' ')} UTC"
     )
 
@@ -69,22 +70,10 @@ def _rankings(workspace: Workspace, codes: bool) -> dict[str, list[Record]]:
     """For each data set's checksum, its finished trials: the best setting first, from its best seed on."""
     records = {trial: workspace.read_trial(trial) for trial in workspace.ended() - workspace.deleted()}
     checksums = _checksums(workspace, records)
-    settings: dict[str, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
-    for trial, record in records.items():
-        if not codes or has_codes(record):
-            setting = digest([record.settings | {"seed": 0}, record.code])
-            settings[checksums[trial]][setting].append(record)
-    rankings = {}
-    for data, competitors in settings.items():
-        groups = list(competitors.values())
-        order = ranked([list(map(_validated, seeds)) for seeds in groups])
-        # The finished seeds of a setting that failed on another seed are the last resort.
-        failed = [record for index in set(range(len(groups))) - set(order) for record in groups[index]]
-        rankings[data] = [
-            seeds[index]
-            for seeds in [*(groups[index] for index in order), failed]
-            for index in ranked([[_validated(record)] for record in seeds])
-        ]
+    competing = [record for record in records.values() if not codes or has_codes(record)]
+    rankings = defaultdict(list)
+    for trial in best_first(competing, checksums):
+        rankings[checksums[trial]].append(records[trial])
     return rankings
 
 
@@ -138,10 +127,6 @@ def _is_current(workspace: Workspace, record: Record) -> bool:
 
 def _classes(workspace: Workspace, record: Record) -> Iterable[str]:
     return parse_model(workspace.recipe(record.trial).trial["model"]).classes()
-
-
-def _validated(record: Record) -> Validated:
-    return Validated(record.trial, record.status, *map(record.measures.get, ("valid_error", "valid_loss")))
 
 
 def _checksums(workspace: Workspace, records: Mapping[str, Record]) -> dict[str, str]:

@@ -1,194 +1,175 @@
-"""A table or figure as cells: each holds the settings that compete for it, and shows the winner."""
+"""The cells of one table or figure: trials are grouped by its keys, and each group shows its winner.
 
-from collections import Counter
+Trials of different size, revision or rows never compete, so one place in a table can have several cells. The
+one that is closest to the paper is `shown`.
+"""
+
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from math import inf
-from statistics import fmean, stdev
-from typing import Any
+from itertools import groupby
+from math import hypot
+from operator import itemgetter
+from statistics import fmean
 
-from denoiselab.data.named import SETS
-from denoiselab.report import names, published, selection
-from denoiselab.report.declarations import Declared, Plot, Table, matches
-from denoiselab.report.intervals import error_half_width
-from denoiselab.report.launches import ROW_LIMITS, Edition, Setting, varied
-from denoiselab.report.ledger import ENDED, Ledger, unended
+import pandas as pd
+
+from denoiselab.report import intervals, names, published, select
+from denoiselab.report.declarations import Plot, Spec, Table
+from denoiselab.report.trials import ENDED, ROW_LIMITS, Row, group_ids, matches, rows, tuples, varied
 
 FOLDS = 5
+NOT_RUN = "not run"
+_FACTS = ["data", "data_name", "rebuilt", "data.source"]
 
 
-@dataclass(eq=False)
-class Cell:
-    place: dict[str, Any]
-    settings: list[Setting]
-    counts: Counter[str]  # of the statuses of all its trials
-    status: str  # finished when a setting is selected; otherwise the reason why none is
-    ranking: list[Setting] = field(default_factory=list)  # those that compete, best first
-    standing: tuple = ()  # the winner's, by which cells can be listed in the order of selection
-    shown: Setting | None = None  # the winner or, in a plot only, a point that diverged or collapsed
-    values: dict[str, list[float]] = field(default_factory=dict)  # for each measure, by seed
-    test_rows: int | None = None
-    edges: list[str] = field(default_factory=list)  # the axes at whose end the winner lies
-    paper: published.Published | None = None
-    folds: list["Cell"] = field(default_factory=list)  # of a pooled cell
-    beside: dict[str, "Cell"] = field(default_factory=dict)  # another bundle's, by how to name them
+def fill(spec: Spec, trials: pd.DataFrame, grid: pd.DataFrame | None = None) -> tuple[list[str], list[Row]]:
+    """The keys, and the cells in their order. `grid` has the trials of the paper's whole sweep.
 
-    @property
-    def facts(self) -> dict[str, Any]:
-        return (self.shown or self.settings[0]).facts | self.place
-
-    @property
-    def rebuilt(self) -> bool:
-        return self.facts.get("data.source") == "rebuilt"
-
-    @property
-    def row_limits(self) -> dict[str, int]:
-        """Those that leave rows out, as far as the size of the data is known."""
-        facts = self.facts
-        sizes = SETS[facts["data.name"]].rows if facts.get("data.name") in SETS else (inf, inf, inf)
-        return {key: facts[key] for key, size in zip(ROW_LIMITS, sizes) if facts.get(key, inf) < size}
-
-    @property
-    def parts(self) -> list[Setting]:
-        """The settings behind its figures: one, or one for each fold."""
-        return [cell.shown for cell in self.folds or [self] if cell.shown]
-
-    @property
-    def seeds(self) -> int:
-        return len(self.parts[0].trials) if self.values else 0
-
-    @cached_property
-    def axes(self) -> list[str]:
-        """The settings that were chosen among."""
-        return varied(self.settings, [])[()] if len(self.settings) > 1 else []
-
-    def choice(self, setting: Setting) -> str:
-        return names.overrides(setting.facts, self.axes)
-
-    def mean(self, measure: str) -> float | None:
-        return fmean(self.values[measure]) if measure in self.values else None
-
-    def spread(self, measure: str) -> float | None:
-        return stdev(self.values[measure]) if len(self.values.get(measure, ())) > 1 else None
-
-    def half_width(self, measure: str) -> float | None:
-        error = self.mean(measure)
-        if measure != "test_error" or error is None or not self.test_rows:
-            return None
-        return error_half_width(error, self.test_rows)
-
-
-@dataclass(eq=False)
-class Exhibit:
-    """One table or figure of an edition, filled."""
-
-    name: str
-    view: Declared
-    edition: Edition
-    cells: list[Cell]
-    data_keys: list[str]  # tell data apart where the declaration does not; they extend its rows or panels
-    unknown: list[str]  # settings that the declaration names and no trial has
-
-    @property
-    def path(self) -> str:
-        return f"{self.edition.slug}/{self.name}"
-
-    @property
-    def title(self) -> str:
-        return self.view.title or self.name
-
-
-def fill(name: str, view: Declared, edition: Edition, ledger: Ledger) -> Exhibit:
-    launches = [[s for s in launch if matches(view.where, s.facts)] for launch in edition.launches]
-    data_keys = _data_keys([setting for launch in launches for setting in launch], view.keys)
-    keys = [*data_keys, *view.keys]
-    competitors: dict[tuple, list[Setting]] = {}
-    for launch in launches:
-        own: dict[tuple, list[Setting]] = {}
-        for setting in launch:
-            own.setdefault(tuple(setting.facts.get(key) for key in keys), []).append(setting)
-        competitors |= own  # a later launch takes over whole cells
-    cells = [_cell(dict(zip(keys, place)), group, view, ledger) for place, group in competitors.items()]
-    if isinstance(view, Plot):
-        cells = [cell for cell in cells if cell.place[view.x] is not None]
-    elif isinstance(view, Table) and "setting" not in keys:
-        cells += _pooled(cells, view)
-    cells.sort(key=lambda cell: names.order(cell.place))
-    known = {key for launch in edition.launches for setting in launch for key in setting.facts}
-    unknown = [] if edition.latest.filters else [k for k in [*view.keys, *view.where] if k not in known]
-    return Exhibit(name, view, edition, cells, data_keys, unknown)
-
-
-def _data_keys(settings: list[Setting], keys: Sequence[str]) -> list[str]:
-    """Errors on different data cannot compete, whatever a declaration says."""
-    several = "data" not in keys and len({setting.facts["data"] for setting in settings}) > 1
-    differing = {key for group in varied(settings, ["data", *keys]).values() for key in group}
-    return ["data"] * several + sorted(key for key in differing if key.startswith("data."))
-
-
-def _cell(place: dict[str, Any], settings: list[Setting], view: Declared, ledger: Ledger) -> Cell:
-    validated = [[ledger.validated(id, view.select) for id in setting.ids] for setting in settings]
-    counts = Counter(trial.status for seeds in validated for trial in seeds)
-    positions = selection.ranked(validated)
-    ranking = [settings[position] for position in positions]
-    cell = Cell(place, settings, counts, "finished" if ranking else _obstacle(counts), ranking)
-    if ranking:
-        cell.shown, cell.edges = ranking[0], _edges(ranking[0], settings)
-        cell.standing = selection.standing(validated[positions[0]])
-    elif isinstance(view, Plot) and not unended(counts) and (fallen := selection.ranked(validated, ENDED)):
-        cell.shown = settings[fallen[0]]
-        cell.status = _obstacle(ledger.count(cell.shown.ids))
-    if cell.shown:
-        for measure in dict.fromkeys([*view.measures, view.select]):
-            values = [ledger.measure(id, measure) for id in cell.shown.ids]
-            if None not in values:
-                cell.values[measure] = [value for value in values if value is not None]
-        cell.test_rows = ledger.results.records[cell.shown.ids[0]].test_rows
-    if view.measures:
-        cell.paper = published.look_up(view.published, cell.facts, view.measures[0])
-    return cell
-
-
-def _obstacle(counts: Counter[str]) -> str:
-    reasons = ("failed", "running", "queued", "interrupted", "missing", "deleted", "diverged", "collapsed")
-    return next((status for status in reasons if counts[status]), "unmeasured")
-
-
-def _edges(winner: Setting, settings: list[Setting]) -> list[str]:
-    """An axis of two values has no inside, and no grid can go below 0, so neither counts."""
-    edges = []
-    for key, value in winner.facts.items() if len(settings) > 2 else ():
-        if isinstance(value, int | float) and value != 0:
-            axis = {setting.facts[key] for setting in settings if key in setting.facts}
-            if len(axis) > 2 and value in (min(axis), max(axis)):
-                edges.append(key)
-    return edges
-
-
-def _pooled(cells: list[Cell], view: Table) -> list[Cell]:
-    """The folds of OCR letters have disjoint test rows of one size, so their errors average."""
-    groups: dict[tuple, list[Cell]] = {}
+    A cell is the row of its winning setting, with its measures averaged over the seeds in `trials`.
+    """
+    trials = _told_apart(covered_by(spec, trials), spec, by_subset=grid is None)
+    # Errors on different data cannot compete, whatever a declaration says.
+    keys = ["data", *spec.keys] if "data" not in spec.keys and trials["data"].nunique() > 1 else spec.keys
+    trials = trials.drop_duplicates("trial", keep="last")
+    trials = trials.assign(place=tuples(trials, keys))
+    cells = winners(spec, trials, ["place", "reduced", "earlier", "subset"])
+    if grid is not None:
+        cells = _on_the_grid(cells, trials, covered_by(spec, grid), keys)
+    if isinstance(spec, Table) and spec.shows_winners and "data" in keys:
+        cells += _pooled(cells, spec, keys)
     for cell in cells:
-        if "data" in cell.place and cell.facts.get("data.name") == names.POOLED:
-            groups.setdefault(tuple((cell.place | {"data": names.POOLED}).items()), []).append(cell)
-    count = len({cell.place["data"] for group in groups.values() for cell in group})
+        _add_interval_and_published(cell, spec)
+    cells.sort(key=lambda cell: (names.order(dict(zip(keys, cell["place"]))), _distance(cell)))
+    for _, alternatives in groupby(cells, itemgetter("place")):
+        for position, cell in enumerate(alternatives):
+            cell["shown"] = position == 0
+    return keys, cells
+
+
+def _distance(cell: Row) -> tuple:
+    """What has run comes first, then full size, then today's code. The errors play no part."""
+    status = cell["status"]
+    return status not in ENDED, cell["reduced"], status != "finished", cell["earlier"], cell["subset"]
+
+
+def covered_by(spec: Spec, trials: pd.DataFrame) -> pd.DataFrame:
+    if isinstance(spec, Plot):
+        trials = trials[trials.reindex(columns=[spec.x])[spec.x].notna()]
+    conditions = rows(trials.reindex(columns=[*spec.where, "data_name"]))
+    return trials.loc[[matches(spec.where, trial) for trial in conditions]]
+
+
+def _told_apart(trials: pd.DataFrame, spec: Spec, by_subset: bool) -> pd.DataFrame:
+    """Where one name covers different data, such as original and rebuilt, `data` says which it is."""
+    implied = [*spec.keys, *ROW_LIMITS, "data.name"]
+    keys = [key for key in trials if key.startswith("data.") and key not in implied]
+    data = trials["data"].copy()
+    for name, group in trials.groupby("data"):
+        differing = [key for key in keys if group[key].nunique(dropna=False) > 1]
+        if by_subset and group.groupby(group_ids(group, spec.keys))["subset"].nunique().max() > 1:
+            differing.append("subset")
+        if differing:
+            labels = [names.label(version) for version in rows(group[differing])]
+            data[group.index] = [f"{name}, {label}".removesuffix(", ") for label in labels]
+    return trials.assign(data=data)
+
+
+def winners(spec: Spec, trials: pd.DataFrame, keys: Sequence[str]) -> list[Row]:
+    """A cell for each combination of these keys."""
+    if trials.empty:
+        return []
+    trials = trials.assign(cell=group_ids(trials, keys))
+    ranking = select.rank(trials, spec.select)[
+        ["cell", "setting_id", "status", "score", "seeds", "unreliable"]
+    ]
+    facts = trials.select_dtypes(exclude=float).drop(columns="status")
+    settings = rows(ranking.merge(facts.drop_duplicates(["cell", "setting_id"], keep="last")))
+
+    seeds = trials.merge(ranking.drop_duplicates("cell")[["cell", "setting_id", "status"]]).sort_values(
+        "seed"
+    )
+    measures = seeds.select_dtypes(float).groupby(seeds["cell"])
+    summary = measures.mean().assign(trials=seeds.groupby("cell")["trial"].agg(list))
+    if spec.measures and spec.measures[0] in seeds:
+        summary["sd"] = measures[spec.measures[0]].std()
+    counts = pd.get_dummies(trials["status"]).groupby(trials["cell"]).sum()
+    summaries = rows(summary.reindex(counts.index))
+
+    cells = []
+    for (_, group), measured, counted in zip(groupby(settings, itemgetter("cell")), summaries, rows(counts)):
+        ranked = list(group)
+        cell = ranked[0] | {"trials": [], "counts": counted, "in_grid": True} | measured | _choice(ranked)
+        cells.append(cell | {"status": NOT_RUN} if cell["status"] == "missing" else cell)
+    return cells
+
+
+def _choice(ranked: list[Row]) -> Row:
+    """What the winner was chosen among. An axis of two values has no inside, and none goes below 0."""
+    winner, axes, edges = ranked[0], varied(ranked) if len(ranked) > 1 else [], []
+    for key in axes:
+        values = {setting[key] for setting in ranked if isinstance(setting.get(key), int | float)}
+        if len(values) > 2 and winner.get(key) in {min(values), max(values)} - {0}:
+            edges.append(key)
+    finished = [setting for setting in ranked if setting["status"] == "finished"]
+    unequal_seeds = len({setting["seeds"] for setting in finished if not setting["unreliable"]}) > 1
+    return {"ranking": finished, "axes": axes, "edges": edges, "unequal_seeds": unequal_seeds}
+
+
+def _on_the_grid(cells: list[Row], trials: pd.DataFrame, grid: pd.DataFrame, keys: list[str]) -> list[Row]:
+    """Says how much of the paper's grid each full-size cell covers, and adds those that have not run."""
+    versions = trials.reindex(columns=_FACTS).astype(object).drop_duplicates("data")
+    grid = grid.drop(columns=["data", "rebuilt", "data.source"]).merge(versions, how="left", on="data_name")
+    grid["data"] = grid["data"].fillna(grid["data_name"])
+    wanted: dict[tuple, list[Row]] = {}
+    for place, trial in zip(tuples(grid, keys), rows(grid)):
+        wanted.setdefault(place, []).append(trial)
+    ended = rows(trials[trials["status"].isin(ENDED) & ~trials["reduced"]])
+    for cell in cells:
+        points = wanted.get(cell["place"], [])
+        cell["in_grid"] = bool(points)
+        if points and not cell["reduced"]:
+            axes = [*varied(points), "seed"]
+            own = [t for t in ended if (t["place"], t["earlier"]) == (cell["place"], cell["earlier"])]
+            run = {tuple(map(trial.get, axes)) for trial in own}
+            cell["covered"] = sum(tuple(map(point.get, axes)) in run for point in points)
+            cell |= {"grid": len(points), "off_grid": len(run) - cell["covered"]}
+    launched = {cell["place"] for cell in cells if not cell["reduced"]}
+    blank = {"status": NOT_RUN, "reduced": False, "in_grid": True, "seeds": 0, "trials": [], "counts": {}}
+    return cells + [
+        points[0] | blank | {"place": place} for place, points in wanted.items() if place not in launched
+    ]
+
+
+def _pooled(cells: list[Row], spec: Table, keys: list[str]) -> list[Row]:
+    """The folds of OCR letters have disjoint test rows of one size, so their errors average."""
+    folds = [cell for cell in cells if cell.get("data.name") == names.POOLED]
+    count = len({fold["data_name"] for fold in folds})
+    groups: dict[tuple, list[Row]] = {}
+    for fold in sorted(folds, key=itemgetter("data")) if count > 1 else ():
+        data = fold["data"].replace(fold["data_name"], names.POOLED)
+        place = tuple(data if key == "data" else fold.get(key) for key in keys)
+        groups.setdefault((place, fold["reduced"], fold["earlier"], fold["subset"]), []).append(fold)
     pooled = []
-    for place, folds in groups.items() if count > 1 else ():
-        folds.sort(key=lambda fold: fold.place["data"])
-        counts = sum((fold.counts for fold in folds), Counter[str]())
-        empty = [fold.status for fold in folds if not fold.shown] + ["missing"] * (count - len(folds))
-        settings = [setting for fold in folds for setting in fold.settings]
-        cell = Cell(dict(place), settings, counts, empty[0] if empty else "finished", folds=folds)
-        if not empty:
-            cell.edges = sorted({key for fold in folds for key in fold.edges})
-            cell.test_rows = sum(fold.test_rows or 0 for fold in folds) or None
-            for measure in set.intersection(*(set(fold.values) for fold in folds)):
-                by_fold = [fold.values[measure] for fold in folds]
-                if len({len(seeds) for seeds in by_fold}) > 1:
-                    by_fold = [[fmean(seeds)] for seeds in by_fold]
-                cell.values[measure] = [fmean(seed) for seed in zip(*by_fold)]
-        if count == FOLDS:
-            cell.paper = published.look_up(view.published, cell.facts, view.measures[0])
+    for (place, *_), group in groups.items():
+        done = [fold for fold in group if fold["status"] == "finished"]
+        cell = {key: value for key, value in group[0].items() if not isinstance(value, float) or "." in key}
+        cell |= dict(zip(keys, place)) | {"place": place, "data_name": names.POOLED, "folds": group}
+        cell |= {"fold_count": count, "seeds": min(fold["seeds"] for fold in group), "ranking": []}
+        cell |= {key: [item for fold in group for item in fold.get(key, [])] for key in ("trials", "edges")}
+        cell["counts"] = pd.DataFrame([fold["counts"] for fold in group]).sum().astype(int).to_dict()
+        if len(done) == count:
+            measured = [m for m in [*spec.measures, spec.select] if all(m in fold for fold in done)]
+            cell |= {measure: fmean(fold[measure] for fold in done) for measure in measured}
+            cell |= {key: sum(f.get(key, 0) for f in done) for key in ("test_rows", "covered", "grid")}
+            if all("sd" in fold for fold in done):
+                cell["sd"] = hypot(*(fold["sd"] for fold in done)) / count
+        elif done:
+            cell["status"] = f"{len(done)} of {count} folds"
         pooled.append(cell)
     return pooled
+
+
+def _add_interval_and_published(cell: Row, spec: Spec) -> None:
+    if spec.measures[:1] == ["test_error"] and "test_error" in cell and cell.get("test_rows"):
+        cell["interval"] = intervals.error_half_width(cell["test_error"], cell["test_rows"])
+    if spec.measures and cell.get("fold_count", FOLDS) == FOLDS:
+        cell["published"] = published.look_up(spec.published, cell, spec.measures[0])

@@ -1,29 +1,26 @@
-"""What a sweep file may say under `tables:` and `figures:`. Light, since it is checked before training."""
+"""What YAML may say about tables, figures and claims. It is checked before training, so it imports little."""
 
 import re
-from collections.abc import Mapping
-from typing import Annotated, Any, Self, TypeVar
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
+import yaml
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from denoiselab.errors import UserError
 from denoiselab.report import published
+from denoiselab.settings.checks import explained, unknown
+from denoiselab.sweep.sweep_file import SweepFile
 
 
 class Declaration(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Above(Declaration):
-    above: float
+class Range(Declaration):
+    above: float = float("-inf")
+    at_least: float = float("-inf")
 
 
 def _listed(value: Any) -> Any:
@@ -31,7 +28,8 @@ def _listed(value: Any) -> Any:
 
 
 def _a_key(key: str) -> str:
-    if key not in ("data", "model", "network", "precision") and not key.startswith(("model.", "data.")):
+    named = ("data", "model", "network", "precision", "sweep")
+    if key not in named and not key.startswith(("model.", "data.")):
         raise ValueError(f"{key} is not data, model, network or a dotted setting such as model.width")
     return key
 
@@ -48,36 +46,32 @@ def _in_print(item: str) -> str:
     return item
 
 
-Item = Annotated[str, AfterValidator(_in_print)]
 Key = Annotated[str, AfterValidator(_a_key)]
 Keys = Annotated[list[Key], BeforeValidator(_listed)]
 Names = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
-Where = dict[Key, Annotated[list[Any] | Above, BeforeValidator(_listed)]]
+Where = dict[Key, Annotated[list[Any] | Range, BeforeValidator(_listed)]]
 
 
-def matches(where: Where, settings: Mapping[str, Any]) -> bool:
-    """A setting that a trial lacks has no effect on it, so any condition on that setting is met."""
-    return all(_meets(settings[key], condition) for key, condition in where.items() if key in settings)
-
-
-def _meets(value: Any, condition: list[Any] | Above) -> bool:
-    if isinstance(condition, Above):
-        return isinstance(value, int | float) and value > condition.above
-    return value in condition
-
-
-class View(Declaration):
+class Spec(Declaration):
     """What tables and figures have in common: the trials they draw on, and how they choose among them."""
 
+    shows_winners: ClassVar[bool] = True  # False for an overview of a whole grid
+
+    number: str = ""  # in the paper, such as "Table 1"
     title: str = ""
     note: str = ""
     where: Where = {}
     select: Annotated[str, AfterValidator(_on_validation)] = "valid_error"
     measures: Names = ["test_error"]
-    published: Annotated[list[Item], BeforeValidator(_listed)] = []  # the first that has a cell's value wins
+    published: Annotated[list[Annotated[str, AfterValidator(_in_print)]], BeforeValidator(_listed)] = []
+
+    @property
+    def keys(self) -> list[str]:
+        """The settings that tell its cells apart."""
+        raise NotImplementedError
 
 
-class Table(View):
+class Table(Spec):
     rows: Keys = ["data"]
     columns: Keys = ["network"]
     quote: bool | list[str] = False  # also list published results of other models: all, or those named
@@ -93,7 +87,7 @@ class Table(View):
         return self
 
 
-class Plot(View):
+class Plot(Spec):
     x: Key
     panels: Key = "data"
     lines: Keys = ["network"]
@@ -103,7 +97,7 @@ class Plot(View):
         return [self.panels, *self.lines, self.x]
 
 
-class Gallery(View):
+class Gallery(Spec):
     """Pictures that the selected trial of each panel saved."""
 
     pictures: Names
@@ -115,34 +109,113 @@ class Gallery(View):
         return self.panels
 
 
-Declared = Table | Plot | Gallery
+class Contrast(Declaration):
+    """On each data set, the cells that match `of` against the others that match `than`."""
+
+    data: Names = []  # by default, every set that the table has
+    of: Where
+    relation: Literal["lower", "equal"] = Field("lower", alias="is")
+    than: Where = Field({})
+    margin: float = Field(0, ge=0)  # lower: less than this much higher; equal: within this much
+    each: Keys = Field([])  # compare separately at each value of these
+    across: Key | None = None  # average over this setting
+    excepted: Where | None = Field(None, alias="except")
+
+    @model_validator(mode="after")
+    def _equality_needs_a_margin(self) -> Self:
+        if self.relation == "equal" and not self.margin:
+            raise ValueError("a claim of no difference needs a margin")
+        return self
+
+
+class Bound(Declaration):
+    """A measure of the cells that match `of` against a number, or against another of their measures."""
+
+    data: Names = []
+    of: Where = {}
+    measure: str
+    relation: Literal["lower", "higher"] = Field(alias="is")
+    than: float | str
+    share_of: str | None = None  # the measure that counts the items; otherwise MEASURE_se is its error
+
+
+class Claim(Declaration):
+    title: str = ""  # a few words, for the summary
+    says: str
+    sweep: str
+    shown_in: str = "best"  # the sweep's table or figure
+    contrasts: list[Contrast] = Field([])
+    bounds: list[Bound] = Field([])
+
+    @model_validator(mode="after")
+    def _it_can_be_judged(self) -> Self:
+        if not self.contrasts and not self.bounds:
+            raise ValueError("a claim needs `contrasts` or `bounds`")
+        return self
+
+
+class FullSize(Declaration):
+    where: Where = {}
+    requires: Where
+
+
+class Paper(Declaration):
+    """A file in claims/, or the claims of one sweep file."""
+
+    name: str
+    citation: str = ""
+    sweeps: list[str] = []  # in the paper's order
+    full_size: list[FullSize] = []  # a trial of those sweeps that misses one of these is reduced
+    claims: dict[str, Claim] = {}
+
+
 D = TypeVar("D", bound=Declaration)
 
 
-def check(tables: Any, figures: Any) -> dict[str, Declared]:
-    """The declarations by name, tables first."""
-    declared: dict[str, Declared] = {}
+def parse(kind: type[D], raw: Any, place: str) -> D:
+    with explained(where=f"{place}: "):
+        return kind.model_validate(raw)
+
+
+def parse_specs(tables: Mapping[str, Any], figures: Mapping[str, Any]) -> dict[str, Spec]:
+    """By name, tables first."""
+    specs: dict[str, Spec] = {}
     for section, entries in (("tables", tables), ("figures", figures)):
-        if not isinstance(entries or {}, Mapping):
-            raise UserError(f"`{section}:` must map names to declarations, as in docs/sweeps.md.")
-        for name, raw in (entries or {}).items():
-            if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", str(name)) or str(name) in declared:
+        for name, raw in entries.items():
+            if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", name) or name in specs:
                 raise UserError(
                     f"{section}.{name} names files: use lower-case letters, digits and hyphens,"
                     " and a name that no other table or figure of the sweep has."
                 )
             has_pictures = isinstance(raw, Mapping) and "pictures" in raw
-            kind: type[Declared] = Table if section == "tables" else Gallery if has_pictures else Plot
-            declared[str(name)] = parse(kind, raw or {}, f"{section}.{name}")
-    return declared
+            kind: type[Spec] = Table if section == "tables" else Gallery if has_pictures else Plot
+            specs[name] = parse(kind, raw or {}, f"{section}.{name}")
+    return specs
 
 
-def parse(kind: type[D], raw: Any, place: str) -> D:
-    try:
-        return kind.model_validate(raw)
-    except ValidationError as error:
-        first = error.errors()[0]
-        path = ".".join([place, *map(str, first["loc"][:1])])
-        if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
-            raise UserError(f"{path} is unknown: use {', '.join(kind.model_fields)}.") from None
-        raise UserError(f"{path}: {first['msg'].removeprefix('Value error, ')}.") from None
+def read_papers(config_dir: Path) -> list[Paper]:
+    papers = []
+    for file in sorted(config_dir.glob("claims/*.y*ml")):
+        try:
+            papers.append(parse(Paper, yaml.safe_load(file.read_bytes()), file.name))
+        except yaml.YAMLError as error:
+            raise UserError(f"{file} is not valid YAML: {' '.join(str(error).split())}") from None
+    return papers
+
+
+def check_declarations(sweeps: Sequence[SweepFile], config_dir: Path | None) -> list[dict[str, Any]]:
+    """Raises any mistake now, before training. Returns the user's claims, as a manifest stores them."""
+    papers, specs = read_papers(config_dir) if config_dir else [], {}
+    for sweep in sweeps:
+        try:
+            specs[sweep.name] = list(parse_specs(sweep.tables, sweep.figures)) or ["best"]
+        except UserError as error:
+            raise UserError(f"{sweep.name}: {error}") from None
+        usual = {"sweep": sweep.name, "shown_in": specs[sweep.name][0]}
+        claims = {name: usual | raw if isinstance(raw, dict) else raw for name, raw in sweep.claims.items()}
+        if claims:
+            papers.append(parse(Paper, {"name": sweep.name, "claims": claims}, sweep.name))
+    for name, claim in (item for paper in papers for item in paper.claims.items()):
+        if claim.shown_in not in specs.get(claim.sweep, [claim.shown_in]):
+            raise UserError(f"The claim {name}: {unknown(claim.shown_in, specs[claim.sweep])}")
+    return [paper.model_dump(mode="json", by_alias=True, exclude_unset=True) for paper in papers]

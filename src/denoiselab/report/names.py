@@ -1,26 +1,17 @@
-"""The words that the papers use for models, settings and measures, and the order they come in."""
+"""The words that the report uses for settings and measures, and the order they come in."""
 
 import re
 from collections.abc import Iterable, Mapping
+from math import inf
 from typing import Any
 
 from denoiselab.launch.wording import counted as counted
+from denoiselab.launch.wording import duration as duration
+from denoiselab.settings.catalogue import MODELS, MODULES
 from denoiselab.settings.data import REBUILDABLE
 
-_MODELS = {
-    "svm-rbf": "SVM-rbf",
-    "svm-poly": "SVM-poly",
-    "mlp": "NNet",
-    "dbn": "DBN",
-    "saa": "SAA",
-    "sda": "SDA",
-    "sdaic": "SDAIC",
-    "dgsn": "dGSN",
-    "dgsn-plus": "dGSN-plus",
-}
-MODULES = {"rbm": "RBM", "srbm": "SRBM", "da": "DA", "da-settling": "DA-settling", "daic": "DA-IC"}
-_USUAL_MODULE = {"mlp": "da", "dbn": "rbm", "saa": "da", "sda": "da", "sdaic": "daic"}
-_NETWORKS = [*_MODELS.values(), *MODULES.values()]
+_MODELS = {name: model.label for name, model in MODELS.items()}
+_NETWORKS = [*_MODELS.values(), *(module.label for module in MODULES.values())]
 _DATA = ["digits", "mnist", "mnist-basic", *REBUILDABLE]
 
 # The settings that a network's name spells out.
@@ -45,8 +36,8 @@ _MEASURES = {
     "valid_loss": "validation loss",
     "test_correlation": "mean absolute correlation",
     "valid_correlation": "validation correlation",
-    "v_diagonal_positive": "share of units with a positive diagonal weight",
-    "v_diagonal_dominant": "share whose diagonal weight dominates",
+    "v_live_diagonal_positive": "share of live units with a positive diagonal",
+    "v_live_diagonal_dominant": "share whose diagonal weight dominates",
     "inhibition_first_before": "first unit before V",
     "inhibition_first_after": "first unit after V",
     "inhibition_second_before": "second unit before V",
@@ -60,30 +51,16 @@ _MEASURES = {
 }
 
 
-def network(model: str, settings: Mapping[str, Any]) -> str:
-    """A model as a paper's column heads it: SDAIC-3, SDA-6 global, DA-IC, or SDA-3 (MyModule)."""
-    module, variant = settings.get("model.module"), settings.get("model.variant")
-    module_name = MODULES.get(str(module), str(module).rpartition(".")[2])
-    if model == "probe":
-        return module_name
-    name, depth = _MODELS.get(model, model), settings.get("model.depth")
-    if depth is not None and (model, depth) != ("mlp", 1):
-        name += f"-{depth}"
-    if settings.get("model.global_epochs"):
-        name += " global"
-    if module != _USUAL_MODULE.get(model, module):
-        name += f" ({module_name})"
-    if model in _MODELS and "." in str(variant) and not str(variant).startswith("denoiselab."):
-        name += f" ({str(variant).rpartition('.')[2]})"
-    return name
-
-
 def short(key: str) -> str:
     return key.removeprefix("model.").removeprefix("data.")
 
 
 def axis(key: str) -> str:
-    return _AXES.get(key, key)
+    return _AXES.get(key, capital(short(key).replace("_", " ")))
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def measure(name: str) -> str:
@@ -106,17 +83,42 @@ def number(figure: float, measure: str, sign: str = "") -> str:
     return f"{figure:{sign}.{2 if measure.endswith('_error') else 4}f}"
 
 
-def label(place: Mapping[str, Any]) -> str:
+def claimed(least: float, most: float) -> str:
+    return f"below {most:g}" if least == -inf else f"above {least:g}" if most == inf else f"within ±{most:g}"
+
+
+def label(row: Mapping[str, Any], keys: Iterable[str] | None = None) -> str:
     """Such as `mnist-rot, width 500`. A setting without effect is left out."""
     words = []
-    for key, setting in place.items():
+    for key in row if keys is None else keys:
+        setting = row.get(key)
         if key == "model":
-            words.append(_MODELS.get(setting, setting))
+            words.append(_MODELS.get(row[key], row[key]))
         elif isinstance(setting, str):
             words.append(f"{setting}, pooled" if (key, setting) == ("data", POOLED) else setting)
         elif setting is not None:
             words.append(f"{short(key)} {value(setting)}")
     return ", ".join(words)
+
+
+def caveats(cells: Iterable[Mapping[str, Any]], partial: bool = True) -> str:
+    """How the runs of these cells differ from the paper's."""
+    found: dict[str, bool] = {}
+    for cell in cells:
+        applies = {
+            "reduced size": cell["reduced"],
+            "rebuilt data": cell["rebuilt"],
+            "older code": cell["earlier"],
+            "part of the grid": partial and cell.get("covered", 0) < cell.get("grid", 0),
+        }
+        found |= {caveat: True for caveat in applies if applies[caveat]}
+    return ", ".join(found)
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    """Such as `12 finished, 1 diverged, 3 missing`."""
+    statuses = sorted(counts, key=lambda status: (status != "finished", status))
+    return ", ".join(f"{counts[status]:,} {status}" for status in statuses if counts[status])
 
 
 def order(place: Mapping[str, Any]) -> list[tuple[int, float, str]]:
@@ -129,7 +131,8 @@ def _rank(key: str, setting: Any) -> tuple[int, float, str]:
         numeric = isinstance(setting, int | float)
         return (1, setting, "") if numeric else (0, 0, str(setting))
     if key == "data":
-        return 2, _DATA.index(setting) if setting in _DATA else len(_DATA) + (setting == POOLED), setting
+        name = setting.partition(",")[0]
+        return 2, _DATA.index(name) if name in _DATA else len(_DATA) + (name == POOLED), setting
     name = _MODELS.get(setting, setting) if key == "model" else setting
     padded = re.sub(r"\d+", lambda digits: digits[0].zfill(9), setting)  # SDA-2 before SDA-10
     known = [index for index, start in enumerate(_NETWORKS) if name.startswith(start)]

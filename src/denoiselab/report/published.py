@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from denoiselab.report import names
 from denoiselab.settings.shipped import CONF
 
 _SOURCES = {
@@ -14,7 +15,13 @@ _SOURCES = {
     "vincent2010": "Vincent et al. 2010",
     "sohn2013": "Sohn et al. 2013",
     "pezeshki2016": "Pezeshki et al. 2016",
+    "kamyshanska2013": "Kamyshanska and Memisevic 2013",
+    "salakhutdinov2010": "Salakhutdinov and Larochelle 2010",
 }
+OF_THE_PAPERS = [
+    *("larochelle2009, table 1", "larochelle2009, depth", "larochelle2009, figure 6"),
+    *("zoehrer2014, table 1", "zoehrer2014, table 2"),
+]
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,10 @@ class Published:
     @property
     def citation(self) -> str:
         source, _, part = self.item.partition(", ")
-        return _SOURCES.get(source, source) + f" ({part})" * (part != "other")
+        return f"{_SOURCES.get(source, source)} ({part})".removesuffix(" (other)")
+
+    def __str__(self) -> str:
+        return names.number(self.value, self.measure) + (f" ±{self.spread}" if self.spread else "")
 
 
 @cache
@@ -57,13 +67,13 @@ def for_data(items: Sequence[str], data: str, measure: str) -> list[Published]:
     return found
 
 
-def applies_to(facts: Mapping[str, Any]) -> bool:
+def applies_to(cell: Mapping[str, Any]) -> bool:
     """A user's mnist.csv is not the papers' MNIST."""
-    return facts.get("data.source") not in ("file", "user")
+    return cell.get("data.source") not in ("file", "user")
 
 
-def look_up(items: Sequence[str], facts: Mapping[str, Any], measure: str) -> Published | None:
-    for row in for_data(items, facts["data"], measure) if applies_to(facts) else ():
-        if row.network == facts["network"] and row.width in (None, facts.get("model.width")):
+def look_up(items: Sequence[str], cell: Mapping[str, Any], measure: str) -> Published | None:
+    for row in for_data(items, cell["data_name"], measure) if applies_to(cell) else ():
+        if row.network == cell["network"] and row.width in (None, cell.get("model.width")):
             return row
     return None

@@ -1,36 +1,55 @@
-"""Claims judged from our trials."""
+"""Claims judged on the cells of their table. Only full-size cells give a verdict; reduced ones lean."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
 from math import inf
-from typing import Any
 
-from denoiselab.report import comparisons, names
-from denoiselab.report.cells import Exhibit
-from denoiselab.report.claims import Claim, Paper, papers
-from denoiselab.report.comparisons import Comparison
-from denoiselab.report.editions import Chapter
-from denoiselab.report.intervals import LEVEL
-from denoiselab.report.ledger import Ledger
-from denoiselab.report.sheets import Entry, Line, Sheet
-from denoiselab.settings.data import REBUILDABLE
+from denoiselab.report import intervals, names, published
+from denoiselab.report.declarations import Bound, Claim, Contrast, Paper
+from denoiselab.report.intervals import Estimate, Estimator, Variance
+from denoiselab.report.sections import Report, View
+from denoiselab.report.trials import Row, matches
 
-HOLDS, FAILS, UNDECIDED, NOT_RUN = VERDICTS = ("holds", "does not hold", "undecided", "not run")
+HOLDS, IN_PART, MIXED, FAILS = "holds", "holds in part", "mixed", "does not hold"
+UNDECIDED, PARTLY_RUN, REDUCED, NOT_RUN = "undecided", "partly run", "not run at full size", "not run"
+SUMMARY = {
+    "Reproduced": [HOLDS, IN_PART],
+    "Did not reproduce": [MIXED, FAILS],
+    "Undecided": [PARTLY_RUN, UNDECIDED],
+    "Not run at full size": [REDUCED, NOT_RUN],
+}
 
 
-def verdict(comparison: Comparison, among: int = 1) -> str:
-    """A claim needs all its comparisons to hold, so each may hold at the plain level.
+@dataclass(frozen=True)
+class Comparison:
+    data: str
+    label: str
+    measure: str
+    claimed: tuple[float, float]  # the range that the claim puts the effect in
+    effect: Estimate | None = None
+    basis: str = NOT_RUN  # what the interval covers, or why there is none
+    cells: tuple[Row, ...] = ()  # those that were compared
+    required: bool = True  # False at a size that the paper does not have
 
-    But any one can refute it, so the level for that is raised by their number (Bonferroni).
-    """
-    if comparison.effect is None:
-        return NOT_RUN
-    least, most = comparison.claimed
-    low, high = comparison.effect.interval()
-    if least < low and high < most:
-        return HOLDS
-    low, high = comparison.effect.interval(1 - (1 - LEVEL) / among)
-    return FAILS if low > most or high < least else UNDECIDED
+    def outcome(self, among: int = 1) -> str:
+        """A claim needs all its comparisons to hold, so each may hold at the plain level.
+
+        But any one can refute it, so the level for that is raised by their number (Bonferroni).
+        """
+        if self.effect is None:
+            return NOT_RUN
+        if any(cell["reduced"] for cell in self.cells):
+            return REDUCED
+        (least, most), (low, high) = self.claimed, self.effect.interval()
+        if least < low and high < most:
+            return HOLDS
+        low, high = self.effect.interval(1 - (1 - intervals.LEVEL) / among)
+        return FAILS if low > most or high < least else UNDECIDED
+
+    @property
+    def leans_for(self) -> bool:
+        return self.effect is not None and self.claimed[0] < self.effect.value < self.claimed[1]
 
 
 @dataclass
@@ -38,134 +57,168 @@ class Judgement:
     name: str
     paper: Paper
     claim: Claim
-    exhibit: Exhibit | None
+    view: View | None
     comparisons: list[Comparison]
 
-    @property
-    def verdicts(self) -> list[str]:
-        return [verdict(comparison, len(self.comparisons)) for comparison in self.comparisons]
+    def __post_init__(self) -> None:
+        among = sum(comparison.required for comparison in self.comparisons)
+        self.outcomes = [comparison.outcome(max(among, 1)) for comparison in self.comparisons]
+        by_set: dict[str, list[str]] = {}
+        for comparison, outcome in zip(self.comparisons, self.outcomes):
+            if comparison.required or outcome == REDUCED:
+                by_set.setdefault(comparison.data, []).append(outcome if comparison.required else "leans")
+        self.sets = {data: _combined(set(outcomes)) for data, outcomes in by_set.items()}
+        found = set(self.sets.values())
+        self.verdict = _combined(found)
+        if HOLDS in found and self.verdict != HOLDS:
+            self.verdict = MIXED if FAILS in found else IN_PART
 
     @property
-    def verdict(self) -> str:
-        found = set(self.verdicts) or {NOT_RUN}
-        if any(comparison.partial for comparison in self.comparisons):
-            found.add(UNDECIDED)
-        return FAILS if FAILS in found else found.pop() if len(found) == 1 else UNDECIDED
-
-    @property
-    def caveats(self) -> list[str]:
-        if self.exhibit is None or self.verdict == NOT_RUN:
-            return []
-        edition = self.exhibit.edition
-        caveats = [*edition.caveats, *["changed settings"] * (edition.latest.scale == "custom")]
-        caveats += ["one seed"] * any(comparison.one_seed for comparison in self.comparisons)
-        caveats += ["unequal training rows"] * any(comparison.unequal for comparison in self.comparisons)
-        rebuildable = not self.claim.data.isdisjoint(REBUILDABLE)
-        return [caveat for caveat in dict.fromkeys(caveats) if caveat != "rebuilt data" or rebuildable]
-
-    @property
-    def score(self) -> str:
-        """Such as `7 comparisons: 5 for, 2 undecided`."""
-        words = dict(zip(VERDICTS, ("for", "against", UNDECIDED, NOT_RUN)))
-        verdicts = self.verdicts
-        if len(verdicts) == 1:
-            return "1 comparison"
-        counts = ", ".join(f"{verdicts.count(v)} {word}" for v, word in words.items() if v in verdicts)
-        return f"{names.counted(len(verdicts), 'comparison')}: {counts}"
-
-    @property
-    def weakest(self) -> Comparison | None:
-        """The comparison that speaks least for the claim."""
-
-        def shortfall(comparison: Comparison) -> tuple[int, float]:
-            assert comparison.effect
-            (least, most), effect = comparison.claimed, comparison.effect.value
-            standing = [HOLDS, UNDECIDED, FAILS].index(verdict(comparison, len(self.comparisons)))
-            return standing, max(effect - most, least - effect)
-
-        return max((c for c in self.comparisons if c.effect), key=shortfall, default=None)
+    def summary(self) -> str:
+        """Where it holds, where it fails and what has not run."""
+        sentences = []
+        for verdict in (HOLDS, FAILS, UNDECIDED, PARTLY_RUN, REDUCED, NOT_RUN):
+            sets = [data for data, found in self.sets.items() if found == verdict]
+            words = "partly run, with every comparison so far for it," if verdict == PARTLY_RUN else verdict
+            if sets and self.verdict not in (REDUCED, NOT_RUN):
+                share = f"{len(sets)} of {len(self.sets)} sets: " if len(self.sets) > 1 else ""
+                sentences.append(f"{words.capitalize()} on {share}{', '.join(sets)}.")
+        judged = list(zip(self.comparisons, self.outcomes))
+        if reduced := [comparison.leans_for for comparison, outcome in judged if outcome == REDUCED]:
+            side = "for" if all(reduced) else "against" if not any(reduced) else ""
+            share = f"for it in {sum(reduced)} of {len(reduced)} comparisons"
+            sentences.append(f"Reduced runs lean {f'{side} it' if side else share}.")
+        cells = [cell for comparison, outcome in judged if outcome != REDUCED for cell in comparison.cells]
+        if caveats := names.caveats(cells):
+            sentences.append(f"The full-size runs behind it: {caveats}.")
+        return " ".join(sentences)
 
 
-def judge(chapters: Sequence[Chapter], ledger: Ledger) -> list[list[Judgement]]:
-    """For each claim, a judgement from each edition that has one, the closest to the paper first."""
+def _combined(found: set[str]) -> str:
+    """The verdict on several comparisons, all of which the claim needs."""
+    if found - {"leans"} == {HOLDS}:
+        return HOLDS
+    if found & {FAILS, UNDECIDED}:
+        return FAILS if FAILS in found else UNDECIDED
+    if found & {HOLDS, PARTLY_RUN}:
+        return PARTLY_RUN
+    return REDUCED if found & {REDUCED, "leans"} else NOT_RUN
+
+
+def judge(report: Report) -> list[Judgement]:
+    views = {(view.sweep, view.name): view for view in report.views}
+    winners = [cell["setting_id"] for view in report.winner_views for cell in view.cells if cell["trials"]]
+    estimator = Estimator(report.results, report.trials, winners)
     judged = []
-    for paper in papers():
+    for paper in report.papers:
         for name, claim in paper.claims.items():
-            exhibits = [
-                exhibit
-                for chapter in sorted(chapters, key=lambda chapter: chapter.edition.distance)
-                for exhibit in chapter.exhibits
-                if (chapter.edition.latest.name, exhibit.name) == (claim.sweep, claim.shown_in)
-            ]
-            found = [Judgement(name, paper, claim, e, list(_compare(claim, e, ledger))) for e in exhibits]
-            run = [judgement for judgement in found if judgement.verdict != NOT_RUN]
-            judged.append(run or found[:1] or [Judgement(name, paper, claim, None, [])])
+            view, found = views.get((claim.sweep, claim.shown_in)), []
+            if view and view.spec.measures:
+                found += [c for check in claim.contrasts for c in _contrast(check, view, estimator)]
+            if view:
+                found += [c for check in claim.bounds for c in _bound(check, view, estimator)]
+            judged.append(Judgement(name, paper, claim, view, found))
     return judged
 
 
-def _compare(claim: Claim, exhibit: Exhibit, ledger: Ledger) -> Iterator[Comparison]:
-    for contrast in claim.contrasts:
-        yield from comparisons.contrast(contrast, exhibit, ledger)
-    for bound in claim.bounds:
-        yield from comparisons.bound(bound, exhibit, ledger)
+def _by_data(check: Contrast | Bound, view: View) -> dict[str, list[Row]]:
+    """The original and the rebuilt form are one set to a claim. Two versions of a user's file are two."""
+    sets: dict[str, list[Row]] = {}
+    for name in check.data or dict.fromkeys(cell["data_name"] for cell in view.cells):
+        cells = [cell for cell in view.cells if cell["data_name"] == name]
+        for cell in cells:
+            sets.setdefault(name if published.applies_to(cell) else cell["data"], []).append(cell)
+        sets |= {} if cells else {name: []}
+    return sets
 
 
-def effect(comparison: Comparison) -> str:
-    """Such as `-1.20 [-1.45, -0.95]`."""
-    if comparison.effect is None:
-        return ""
-    figures = comparison.effect.value, *comparison.effect.interval()
-    return "{} [{}, {}]".format(*(names.number(figure, comparison.measure, "+") for figure in figures))
-
-
-def claimed(comparison: Comparison) -> str:
-    least, most = comparison.claimed
-    return f"below {most:g}" if least == -inf else f"above {least:g}" if most == inf else f"within ±{most:g}"
-
-
-def sheet(judgements: Sequence[Judgement], brief: bool = False) -> Sheet:
-    """A brief one, for the terminal, has the evidence under each claim instead of beside it."""
-    lines = []
-    for judgement in judgements:
-        entries, evidence = [Entry(judgement.verdict, bold=True), Entry(judgement.claim.says)], ["", ""]
-        if weakest := judgement.weakest:
-            evidence = [
-                judgement.score + f" ({', '.join(judgement.caveats)})" * bool(judgement.caveats),
-                f"{weakest.label}: {effect(weakest)}, claimed {claimed(weakest)}",
-            ]
-        lines.append(Line(entries if brief else [*entries, *map(Entry, evidence)]))
-        if brief and weakest:
-            joint = ". Weakest: " if len(judgement.comparisons) > 1 else ". "
-            lines.append(Line([Entry(""), Entry(joint.join(evidence) + ".")], minor=True))
-    header = ["verdict", "claim", *([] if brief else ["evidence", "weakest comparison"])]
-    note = (
-        "Effects come with 95 % intervals; those on errors are in percentage points. A comparison counts"
-        " against a claim only after allowing for the claim's number of comparisons."
+def _contrast(check: Contrast, view: View, estimator: Estimator) -> Iterator[Comparison]:
+    measure, claimed = (
+        view.spec.measures[0],
+        (-check.margin if check.relation == "equal" else -inf, check.margin),
     )
-    if any("reduced size" in judgement.caveats for judgement in judgements):
-        note += " A verdict at reduced size is about these small runs and does not settle the paper's claim."
-    return Sheet("The papers' claims", "", list(map(Entry, header)), lines, [note], labels=len(header))
+    shared = [*check.each, *filter(None, [check.across])]
+    own = [key for key in view.keys if key not in ("data", *shared)]
+    for data, cells in _by_data(check, view).items():
+        cells = [cell for cell in cells if not (check.excepted and matches(check.excepted, cell))]
+        subjects = [cell for cell in cells if matches(check.of, cell)]
+        rivals = [cell for cell in cells if matches(check.than, cell) and not matches(check.of, cell)]
+        candidates: dict[str, list[tuple[Row, ...]]] = {}
+        for first, second in product(subjects, rivals):
+            if all(first.get(key) == second.get(key) for key in ["data", *shared]):
+                label = f"{names.label(first, [*own, *check.each])} against {names.label(second, own)}"
+                candidates.setdefault(label, []).append((first, second))
+        # A claim cannot hold for want of rivals.
+        for key, wanted in check.than.items():
+            absent = set(wanted) - {cell.get(key) for cell in cells} if isinstance(wanted, list) else ()
+            candidates |= {f"against {names.label({key: value})}": [] for value in sorted(absent, key=str)}
+        for label, options in (candidates or {"no cells match": []}).items():
+            blank = Comparison(data, label, measure, claimed)
+            comparison, pairs = _best_evidence(blank, options, least=2 if check.across else 1)
+            if pairs and check.across:
+                gaps = [first[measure] - second[measure] for first, second in pairs]
+                source = f"variation between {len(gaps)} values of {names.short(check.across)}"
+                comparison = _with(comparison, intervals.mean_of(gaps, source))
+            elif pairs:
+                comparison = _with(comparison, estimator.difference(pairs[0][0], pairs[0][1], measure))
+            yield comparison
 
 
-def rows(judgements: Sequence[Judgement]) -> Iterator[dict[str, Any]]:
-    """One for each comparison."""
-    for judgement in judgements:
-        head = {
-            "claim": judgement.name,
-            "verdict": judgement.verdict,
-            "caveats": ", ".join(judgement.caveats),
-        }
-        head |= {"table": judgement.exhibit.path if judgement.exhibit else ""}
-        if not judgement.comparisons:
-            yield head
-        for comparison, outcome in zip(judgement.comparisons, judgement.verdicts):
-            estimate = comparison.effect
-            figures = (estimate.value, *estimate.interval()) if estimate else (None, None, None)
-            yield {
-                **head,
-                "comparison": comparison.label,
-                "outcome": outcome,
-                **dict(zip(("effect", "low", "high"), figures)),
-                "claimed": claimed(comparison),
-                "basis": comparison.basis,
-            }
+def _bound(check: Bound, view: View, estimator: Estimator) -> Iterator[Comparison]:
+    threshold = 0.0 if isinstance(check.than, str) else check.than
+    claimed = (threshold, inf) if check.relation == "higher" else (-inf, threshold)
+    less = f", less {names.measure(check.than)}" if isinstance(check.than, str) else ""
+    own = [key for key in view.keys if key != "data"]
+    for data, cells in _by_data(check, view).items():
+        candidates: dict[str, list[tuple[Row, ...]]] = {}
+        for cell in (cell for cell in cells if matches(check.of, cell)):
+            label = f"{names.label(cell, own)}: {names.measure(check.measure)}{less}"
+            candidates.setdefault(label, []).append((cell,))
+        for label, options in (candidates or {"no cells match": []}).items():
+            comparison, found = _best_evidence(Comparison(data, label, check.measure, claimed), options)
+            cell = found[0][0] if found else {}
+            if found and all(name in cell for name in (check.than, check.share_of) if isinstance(name, str)):
+                effect = cell[check.measure] - (cell[check.than] if less else 0)  # type: ignore[index]
+                estimate = estimator.with_runs(effect, _sampling(check, cell), [cell], check.measure)
+                comparison = _with(comparison, estimate)
+            yield comparison
+
+
+def _sampling(check: Bound, cell: Row) -> list[Variance]:
+    """The uncertainty of a measure within one run."""
+    value, count = cell[check.measure], cell.get(check.share_of or "test_rows", 0)
+    if check.share_of:
+        return [Variance(intervals.share_variance(value, count), inf, f"{count:,.0f} units")]
+    if check.measure == "test_error":
+        return [Variance(1e4 * intervals.share_variance(value / 100, count), inf, f"{count:,.0f} test rows")]
+    error = cell.get(f"{check.measure}_se")
+    return [Variance(error**2, inf, "its standard error")] if error else []
+
+
+def _best_evidence(
+    blank: Comparison, options: list[tuple[Row, ...]], least: int = 1
+) -> tuple[Comparison, list[tuple[Row, ...]]]:
+    """Of the finished cells that agree in size, data and revision, those that are closest to the paper."""
+    required = not options or any(all(c["in_grid"] or not c["reduced"] for c in cells) for cells in options)
+    usable: dict[tuple, list[tuple[Row, ...]]] = {}
+    for cells in options:
+        kinds = {_kind(cell) for cell in cells}
+        if len(kinds) == 1 and all(cell["status"] == "finished" and blank.measure in cell for cell in cells):
+            usable.setdefault(kinds.pop(), []).append(cells)
+    best = next((usable[kind] for kind in sorted(usable) if len(usable[kind]) >= least), [])
+    compared = tuple(cell for cells in best for cell in cells)
+    obstacles = [cell["status"] for cells in options for cell in cells if cell["status"] != "finished"]
+    basis = obstacles[0] if obstacles else "no comparable measurements" if options else NOT_RUN
+    return replace(blank, basis=basis, cells=compared, required=required), best
+
+
+def _kind(cell: Row) -> tuple:
+    subset = "" if cell["reduced"] else cell["subset"]  # reduced runs give no verdict, whatever their rows
+    return cell["reduced"], bool(cell["earlier"]), cell.get("rebuilt", False), subset, cell["data"]
+
+
+def _with(comparison: Comparison, effect: Estimate) -> Comparison:
+    seeds = " and ".join(str(cell["seeds"]) for cell in comparison.cells[:2])
+    sources = [part.source for part in effect.parts or []] or ["no interval until a setting has two seeds"]
+    basis = [f"seeds: {seeds}", *sources, names.caveats(comparison.cells)]
+    return replace(comparison, effect=effect, basis="; ".join(filter(None, basis)))

@@ -1,61 +1,59 @@
-"""The whole report: every table in three formats, every figure in two, the claims and the page."""
+"""The report's folder: every table in three formats, every figure in two, the claims and the page."""
 
 import hashlib
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
-from denoiselab.report import charts, latex, markdown, page, sheets, spreadsheet, verdicts
-from denoiselab.report.automatic import Trend
-from denoiselab.report.cells import Exhibit
-from denoiselab.report.declarations import Gallery
-from denoiselab.report.editions import Chapter, selecting
-from denoiselab.report.ledger import Ledger
+import pandas as pd
+
+from denoiselab.report import figures, names, tables
+from denoiselab.report.declarations import Gallery, Plot
+from denoiselab.report.formats import latex, markdown, page, spreadsheet
+from denoiselab.report.sections import Report, Trend, View
+from denoiselab.report.verdicts import Judgement
 from denoiselab.workspace.outputs import OutputFolder, output_folder
 
 
-def write(chapters: Sequence[Chapter], ledger: Ledger, out: Path, force: bool = False) -> None:
-    judged = verdicts.judge(chapters, ledger)
-    with output_folder(out, "report", force) as files:
-        shown = {exhibit: _exhibit(exhibit, ledger, files) for c in chapters for exhibit in c.exhibits}
-        inputs = _figure(charts.samples(selecting(chapters), ledger), "Sample inputs", "inputs", files)
-        judgements = [judgement for editions in judged for judgement in editions]
-        files.write("claims.md", markdown.render(verdicts.sheet(judgements)))
-        files.write("claims.csv", spreadsheet.render(list(verdicts.rows(judgements))))
-        files.write("index.html", page.render(chapters, shown, judged, inputs, ledger))
+def write(report: Report, judged: Sequence[Judgement], out: Path, force: bool = False) -> None:
+    results = report.results
+    with output_folder(out, "report", force) as folder:
+        shown = {view: _view(view, report, folder) for view in report.views}
+        # Data that is no image has no pictures to wait for.
+        galleries = [view for view in shown if isinstance(view.spec, Gallery) and not view.of_a_paper]
+        shown = {view: made for view, made in shown.items() if made.png or view not in galleries}
+        samples = figures.sample_trials(report.views, results)
+        tiles = [figures.Tile(title, results.pictures(trial)["inputs"]) for title, trial in samples.items()]
+        inputs = _figure(tiles, "Sample inputs", "", "inputs", folder)
+        folder.write("claims.md", markdown.render(tables.of_claims(judged)))
+        folder.write("claims.csv", spreadsheet.of_claims(judged))
+        folder.write("index.html", page.render(report, judged, shown, inputs, set(folder.stamps)))
 
 
-def _exhibit(exhibit: Exhibit, ledger: Ledger, files: OutputFolder) -> page.Shown:
-    sheet = None
-    if exhibit.cells and not isinstance(exhibit.view, Gallery):
-        files.write(f"tables/{exhibit.path}.csv", spreadsheet.render(spreadsheet.rows(exhibit)))
-    if exhibit.cells and not isinstance(exhibit.view, Gallery | Trend):
-        sheet = sheets.sheet(exhibit)
-        files.write(f"tables/{exhibit.path}.md", markdown.render(sheet))
-        files.write(f"tables/{exhibit.path}.tex", latex.render(sheet, exhibit.path.replace("/", ":")))
-    return page.Shown(sheet, _figure(charts.chart(exhibit, ledger), exhibit.title, exhibit.path, files))
+def _view(view: View, report: Report, folder: OutputFolder) -> page.Shown:
+    spec, table = view.spec, None
+    if view.cells and not isinstance(spec, Gallery):
+        folder.write(f"tables/{view.path}.csv", spreadsheet.of_cells(view))
+    if view.cells and not isinstance(spec, Gallery | Trend):
+        table = tables.pivot(view)
+        folder.write(f"tables/{view.path}.md", markdown.render(table))
+        folder.write(f"tables/{view.path}.tex", latex.render(table, view.path))
+    x_label = names.axis(spec.x) if isinstance(spec, Plot) else ""
+    content = figures.content(view, report.results)
+    return page.Shown(table, _figure(content, view.title, x_label, view.path, folder))
 
 
-def _figure(chart: charts.Chart | None, title: str, path: str, files: OutputFolder) -> bytes | None:
+def _figure(
+    content: pd.DataFrame | list[figures.Tile], title: str, x_label: str, path: str, folder: OutputFolder
+) -> bytes | None:
     """Returns the PNG. Drawing takes most of a report's time, so an unchanged figure is kept."""
-    if chart is None:
+    if not len(content):
         return None
-    stamp = _stamp(chart, title, _drawing_code())
-    found = {suffix: files.kept(f"figures/{path}.{suffix}", stamp) for suffix in ("png", "pdf")}
-    if all(found.values()):
-        return found["png"]
-    from denoiselab.report.drawing import draw
-
-    drawn = draw(chart, title)
-    for suffix, content in drawn.items():
-        files.write(f"figures/{path}.{suffix}", content, stamp)
-    return drawn["png"]
-
-
-def _stamp(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
-
-
-@cache
-def _drawing_code() -> str:
-    return _stamp(*(Path(__file__).with_name(name).read_bytes() for name in ("drawing.py", "names.py")))
+    code = [Path(module.__file__ or "").read_bytes() for module in (figures, names)]
+    values = content if isinstance(content, list) else content.to_csv()
+    stamp = hashlib.sha256(repr([values, title, code]).encode()).hexdigest()[:16]
+    files = {suffix: folder.kept(f"figures/{path}.{suffix}", stamp) for suffix in ("png", "pdf")}
+    if not all(files.values()):
+        for suffix, drawn in figures.draw(content, title, x_label).items():
+            folder.write(f"figures/{path}.{suffix}", drawn, stamp)
+            files[suffix] = drawn
+    return files["png"]

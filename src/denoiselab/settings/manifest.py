@@ -47,4 +47,5 @@ class Manifest(BaseModel):
     changes: list[str]  # overrides that changed its settings
     tables: dict[str, Any]  # as declared in the sweep's file; the report reads them
     figures: dict[str, Any]
+    claims: list[dict[str, Any]] = []  # the user's own, each item like a file in conf/claims/
     trials: list[Planned]

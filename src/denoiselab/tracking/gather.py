@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 from denoiselab.tracking import mirror
-from denoiselab.workspace import Workspace
+from denoiselab.workspace import Workspace, results
 from denoiselab.workspace.results import Results
 from denoiselab.workspace.unended import Unended
 
@@ -17,7 +18,4 @@ def gather(workspace: Workspace, tracking: bool = True, unended: Sequence[Unende
             urls = mirror.consult(workspace, unended)
         except mirror.TrackingError as error:
             print(f"Warning: {error}", file=sys.stderr)
-    ended, deleted = workspace.ended(), workspace.deleted()
-    records = {trial: workspace.read_trial(trial) for trial in sorted(ended - deleted)}
-    waiting = {trial.planned.id: trial for trial in unended if trial.planned.id not in ended}
-    return Results(records, workspace.manifests(), workspace.files, waiting, deleted, urls)
+    return replace(results.gather(workspace, unended), urls=urls)

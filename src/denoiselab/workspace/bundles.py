@@ -62,7 +62,7 @@ class _File:
 def write_bundle(
     results: Results, path: Path, details_for: set[str] | None = None, force: bool = False
 ) -> None:
-    """Per-example results and pictures go in for the trials in `details_for`, or for all if it is None.
+    """Per-row results, curves and pictures go in for the trials in `details_for`, or else for all.
 
     The same results give the same bytes, so a bundle under version control changes only with them.
     """
@@ -88,12 +88,14 @@ def _contents(results: Results, details_for: set[str] | None) -> Iterator[tuple[
         results.records.keys() if details_for is None else results.records.keys() & details_for
     ):
         for name, file in sorted(results.files(trial).items()):
-            if _is_detail(name):
+            if _is_detail(name) and name != contents.PROGRESS:
                 yield f"{_DETAILS}/{trial}/{name}", file.read_bytes()
+        if points := results.curves(trial):
+            yield f"{_DETAILS}/{trial}/{contents.PROGRESS}", contents.curves_bytes(points)
 
 
 def _is_detail(name: str) -> bool:
-    return name == contents.CORRECT or contents.is_picture(name)
+    return name in (contents.CORRECT, contents.PROGRESS) or contents.is_picture(name)
 
 
 def _write_zip(path: Path, files: Iterator[tuple[str, bytes]]) -> None:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 RECORD = "trial.json"
 RECIPE = "model.json"
 CURVES = "curves.csv"
+PROGRESS = "progress.csv"  # in a bundle, the few points of the curves that the report draws
 CORRECT = "correct.bits"
 PREDICTIONS = "predictions.safetensors"
 WEIGHTS = "weights.safetensors"
@@ -104,7 +105,7 @@ def _png(picture: np.ndarray) -> bytes:
 def is_whole(name: str, stored: bytes) -> bool:
     """False for curves or arrays that a broken copy has cut short."""
     try:
-        if name == CURVES:
+        if name in (CURVES, PROGRESS):
             parse_curves(stored)
         elif name in (PREDICTIONS, WEIGHTS):
             safetensors.deserialize(stored)

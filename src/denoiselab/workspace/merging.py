@@ -9,7 +9,10 @@ from denoiselab.workspace.record import Recipe, parse
 from denoiselab.workspace.results import Results
 
 # The weights come last: whoever finds them may rely on the rest.
-_COPIED = (contents.CORRECT, contents.CURVES, contents.PREDICTIONS, contents.RECIPE, contents.WEIGHTS)
+_COPIED = (
+    *(contents.CORRECT, contents.CURVES, contents.PROGRESS),
+    *(contents.PREDICTIONS, contents.RECIPE, contents.WEIGHTS),
+)
 
 
 @dataclass
@@ -44,6 +47,8 @@ def merge(workspace: Workspace, results: Results) -> Merged:
 
 def _files(results: Results, trial: str, present: set[str]) -> dict[str, bytes]:
     """The trial's files that are wanted here, each checked."""
+    if contents.CURVES in present:  # they include what a bundle has of them
+        present = present | {contents.PROGRESS}
     offered = {name: file for name, file in results.files(trial).items() if name not in present}
     files = {}
     if any(map(contents.is_picture, offered)):

@@ -1,20 +1,32 @@
-"""All that a report reads, whether it comes from a workspace or from a bundle."""
+"""All that a report reads, wherever it comes from: records, manifests, and a way to each trial's files."""
 
-from collections.abc import Callable, Mapping
+import csv
+import json
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from denoiselab.errors import UserError
-from denoiselab.settings.manifest import Manifest
+from denoiselab.settings.manifest import Manifest, Planned
+from denoiselab.settings.model import filled
+from denoiselab.training.outcome import Point
 from denoiselab.workspace import contents, table
+from denoiselab.workspace.folders import Workspace
 from denoiselab.workspace.record import Record
 from denoiselab.workspace.unended import Unended
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_OF_A_PLAN = ["launch", "sweep", "command", "scale", "trial", "model", "data", "seed"]
+_OF_A_RECORD = [
+    *("status", "code", "data_checksum", "test_rows"),
+    *("seconds", "ended", "version", "commit", "device", "arithmetic"),
+]
 
 
 class File(Protocol):
@@ -38,6 +50,36 @@ class Results:
         rows = [table.row_of(self.records[trial]) for trial in sorted(self.records)]
         frame = pd.DataFrame(rows, columns=table.columns(rows))
         return frame.astype(dict.fromkeys([*table.ERRORS, "best_epoch", "seconds"], float))
+
+    def planned(self) -> "pd.DataFrame":
+        """The table that a report is made from: a row for each trial of each manifest, ended or not.
+
+        Its columns are the launch (the manifest's position), sweep, command and scale, the trial's status,
+        and what the CSV export has. Measures are floats. Settings keep their types, and are NaN where absent.
+        """
+        import pandas as pd
+
+        rows, numbers = [], {"test_rows", "seconds"}
+        for launch, manifest in enumerate(self.manifests):
+            origin = {"sweep": manifest.name, "command": manifest.command, "scale": manifest.scale}
+            for trial in manifest.trials:
+                record = self.records.get(trial.id)
+                numbers.update(record.measures if record else ())
+                rows.append(self._row(trial, record) | origin | {"launch": launch})
+        frame = pd.DataFrame(rows, dtype=object)
+        frame = frame.reindex(columns=list(dict.fromkeys([*_OF_A_PLAN, *_OF_A_RECORD, *frame]))).astype(
+            object
+        )
+        return frame.astype(dict.fromkeys(numbers - {*_OF_A_PLAN}, float) | {"launch": int})
+
+    def _row(self, trial: Planned, record: Record | None) -> table.Row:
+        settings = {key: _hashable(value) for key, value in filled(trial.settings).items()}
+        row = settings | {"trial": trial.id, "model": trial.model, "data": trial.data, "seed": trial.seed}
+        if record:
+            return record.measures | row | {name: getattr(record, name) for name in _OF_A_RECORD}
+        status = "deleted" if trial.id in self.deleted else "missing"
+        status = self.unended[trial.id].status if trial.id in self.unended else status
+        return row | {"status": status, "code": trial.code, "data_checksum": trial.data_checksum}
 
     def rows(self) -> list[table.Row]:
         """The CSV export: the ended trials and the failed ones."""
@@ -64,5 +106,31 @@ class Results:
                 raise UserError(f"{files[name]} is not a PNG picture. Restore or remove it.")
         return {name.removesuffix(".png"): stored for name, stored in pictures.items()}
 
-    def run_url(self, trial: str) -> str | None:
-        return self.urls.get(trial)
+    def curves(self, trial: str) -> list[Point]:
+        """The last phase's loss and validation error, thinned to 50 points each: what the page draws."""
+        files = self.files(trial) if trial in self.records else {}
+        file = files.get(contents.CURVES) or files.get(contents.PROGRESS)
+        try:
+            points = contents.parse_curves(file.read_bytes()) if file else []
+        except (ValueError, csv.Error):
+            raise UserError(f"{file} is damaged. Restore it from a copy, or remove it.") from None
+        phase, thinned = points[-1].curve.partition("/")[0] if points else "", []
+        for name in (f"{phase}/loss", f"{phase}/valid_error"):
+            curve = [point for point in points if point.curve == name and math.isfinite(point.value)]
+            kept = curve[:: -(math.ceil(len(curve) / 50) or 1)][::-1]
+            thinned += [Point(name, point.epoch, float(f"{point.value:.4g}"), 0) for point in kept]
+        return thinned
+
+
+def gather(workspace: Workspace, unended: Sequence[Unended] = ()) -> Results:
+    """A workspace's results, less those whose runs the user has deleted in MLflow."""
+    ended, deleted = workspace.ended(), workspace.deleted()
+    records = {trial: workspace.read_trial(trial) for trial in sorted(ended - deleted)}
+    waiting = {trial.planned.id: trial for trial in unended if trial.planned.id not in ended}
+    return Results(records, workspace.manifests(), workspace.files, waiting, deleted)
+
+
+def _hashable(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return tuple(map(_hashable, value))
+    return json.dumps(value, sort_keys=True) if isinstance(value, dict) else value

@@ -1,0 +1,98 @@
+"""index.html: one file with its pictures inside, no script, and no request to anywhere."""
+
+import re
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import chain
+from math import isfinite
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import pandas as pd
+
+from denoiselab.report import names, rerun, tables, verdicts
+from denoiselab.report.sections import Report, View
+from denoiselab.report.trials import ENDED, Row, rows
+from denoiselab.workspace.results import Results
+
+
+class Shown(NamedTuple):
+    table: tables.TextTable | None
+    png: bytes | None
+
+
+def render(
+    report: Report,
+    judged: Sequence[verdicts.Judgement],
+    shown: Mapping[View, Shown],
+    inputs: bytes | None,
+    files: set[str],
+) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    trials = report.trials.drop_duplicates("trial")
+    listed = ["seed", "status", *trials.select_dtypes(float)]
+    environment.globals |= {"names": names, "verdicts": verdicts, "marks": tables.MARKS, "report": report}
+    environment.globals |= {
+        "files": files,
+        "trials": dict(zip(trials["trial"], rows(trials.reindex(columns=listed)))),
+    }
+    environment.filters |= {"picture": _picture, "forest": _forest, "command": rerun.command}
+    environment.filters["curves"] = partial(_curves, results=report.results)
+    # The papers' claims are left out of a report that has none of their sweeps.
+    tested = [judgement.paper for judgement in judged if judgement.view or not judgement.paper.sweeps]
+    judged = [judgement for judgement in judged if judgement.paper in tested]
+    return environment.get_template("page.html").render(
+        judged=judged, shown=shown, inputs=inputs, counts=Counter(trials["status"]), facts=_provenance(trials)
+    )
+
+
+def _picture(png: bytes) -> dict[str, Any]:
+    """Shown at about its size in print, which leaves it sharp on a dense screen."""
+    width = int.from_bytes(png[16:20])  # the first field of a PNG's header
+    return {"src": f"data:image/png;base64,{b64encode(png).decode()}", "width": round(width / 1.6)}
+
+
+def _curves(trials: Sequence[str], results: Results) -> dict[str, Row]:
+    """For each curve, every seed's points in a box of 200 by 60, with the ranges that the box spans."""
+    seeds, curves = [results.curves(trial) for trial in trials], {}
+    for name in dict.fromkeys(point.curve for points in seeds for point in points):
+        own = [[(point.epoch, point.value) for point in points if point.curve == name] for points in seeds]
+        epochs, values = zip(*chain(*own))
+        last, low, high = max(*epochs, 1), min(values), max(values)
+        scaled = [
+            [f"{200 * x / last:.0f},{60 * (high - y) / (high - low or 1):.1f}" for x, y in xy] for xy in own
+        ]
+        title = "validation error (%)" if name.endswith("valid_error") else "training loss"
+        curves[title] = {"lines": list(map(" ".join, scaled)), "last": last, "low": low, "high": high}
+    return curves
+
+
+def _forest(comparisons: Sequence[verdicts.Comparison]) -> list[list[float]]:
+    """Each effect, its interval and the claimed range, on one scale from 0 to 100 that all of them share."""
+    rows = [[c.effect.value, *c.effect.interval(), *c.claimed] if c.effect else [] for c in comparisons]
+    finite = [value for row in rows for value in row if isfinite(value)] or [0]
+    least, span = min(finite), max(finite) - min(finite) or 1
+    return [[round(min(max(6 + 88 * (value - least) / span, 0), 100), 1) for value in row] for row in rows]
+
+
+def _provenance(trials: pd.DataFrame) -> dict[str, str]:
+    ended = trials[trials["status"].isin(ENDED)]
+    if ended.empty:
+        return {}
+    found = {
+        "Devices": set(ended["device"] + " (" + ended["arithmetic"] + ")"),
+        "Versions": set(ended["version"]),
+        "Commits": {re.sub(r"(?<=^\w{10})\w+", "", commit) for commit in set(ended["commit"])} - {""},
+        "Training time": {names.duration(ended["seconds"].sum())},
+        "Last trial": {ended["ended"].max()[:10]},
+    }
+    return {name: ", ".join(sorted(values)) for name, values in found.items() if values}

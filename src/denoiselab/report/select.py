@@ -1,0 +1,80 @@
+"""The choice among the settings of a cell. It reads validation figures and nothing else."""
+
+from collections.abc import Mapping, Sequence
+from math import nan
+
+import pandas as pd
+
+from denoiselab.report.trials import FAILED_TRAINING
+from denoiselab.settings.fingerprint import digest
+from denoiselab.workspace import Record, table
+
+# A setting has the first of these that one of its trials has.
+STATUSES = [
+    *("finished", "collapsed", "diverged", "unmeasured"),
+    *("running", "queued", "failed", "interrupted", "missing", "deleted"),
+]
+_SETTING = ["cell", "setting_id"]
+
+
+def rank(trials: pd.DataFrame, measure: str = "valid_error") -> pd.DataFrame:
+    """A row for each setting, best first within each `cell`, with its `status` and its mean `score`.
+
+    A setting competes with the seeds that have finished. One that also has a collapsed or diverged seed
+    ranks behind all that have none, since the mean over its other seeds flatters it.
+    """
+    scored = trials[[*_SETTING, "seed", "trial"]].assign(
+        score=trials.get(measure, nan),
+        loss=trials.get("valid_loss", nan),
+        unreliable=trials["status"].isin(FAILED_TRAINING),
+    )
+    status = trials["status"].mask((trials["status"] == "finished") & scored["score"].isna(), "unmeasured")
+    scored["status"] = pd.Categorical(status, STATUSES).codes
+    counts = scored["status"] == scored.groupby(_SETTING)["status"].transform("min")
+    scored[["score", "loss"]] = scored[["score", "loss"]].where(counts)
+    scored = scored.sort_values("trial", ignore_index=True)
+    ranking = _in_order(scored.assign(adjusted=scored["score"] - _luck(scored)))
+    return ranking.assign(status=[STATUSES[code] for code in ranking["status"]])
+
+
+def best_first(records: Sequence[Record], cells: Mapping[str, str]) -> list[str]:
+    """The finished trials of each cell, which `cells` gives by id: by setting, then by seed, best first."""
+    if not records:
+        return []
+    trials = pd.DataFrame(
+        {"valid_error": nan, "valid_loss": nan}
+        | table.row_of(record)
+        | {"cell": cells[record.trial], "setting_id": digest([record.settings | {"seed": 0}, record.code])}
+        for record in records
+    )
+    seeds = trials[trials["status"] == "finished"].dropna(subset="valid_error")
+    seeds = seeds.sort_values(["valid_error", "valid_loss", "trial"])
+    return list(rank(trials)[_SETTING].merge(seeds)["trial"])
+
+
+def _in_order(scored: pd.DataFrame) -> pd.DataFrame:
+    settings = scored.groupby(_SETTING, as_index=False).agg(
+        status=("status", "min"),
+        unreliable=("unreliable", "any"),
+        adjusted=("adjusted", "mean"),
+        score=("score", "mean"),
+        loss=("loss", "mean"),
+        seeds=("score", "count"),
+        trial=("trial", "first"),
+    )
+    # Six digits, so that equal counts of mistakes tie however their percentages were rounded.
+    settings[["adjusted", "loss"]] = settings[["adjusted", "loss"]].map(lambda mean: float(f"{mean:.6g}"))
+    return settings.sort_values(["cell", "status", "unreliable", "adjusted", "loss", "trial"])
+
+
+def _luck(scored: pd.DataFrame) -> pd.Series:
+    """How far each trial's seed lies above the mean, for the best of the cell's settings with most seeds.
+
+    Taking it off sets a setting with fewer seeds against that one on the seeds that they share. Where all
+    have the same seeds, it changes nothing.
+    """
+    order = _in_order(scored.assign(adjusted=scored["score"]))
+    order = order.sort_values(["status", "unreliable", "seeds"], ascending=[True, True, False])
+    reference = scored.merge(order.drop_duplicates("cell")[_SETTING]).drop_duplicates(["cell", "seed"])
+    reference["luck"] = reference["score"] - reference.groupby("cell")["score"].transform("mean")
+    return scored.merge(reference[["cell", "seed", "luck"]], how="left")["luck"].fillna(0)
