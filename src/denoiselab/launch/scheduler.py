@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from denoiselab.errors import UserError
 from denoiselab.launch.jobs import Job, JobSpec, Member, Options
@@ -96,7 +97,7 @@ class Scheduler:
         # Only a budget needs true seconds, and measuring them imports torch.
         pace = measured_pace if self.options.deadline and hardware.kind != "slurm" else typical_pace
         estimates = estimate.seconds(cohorts, partial(pace, hardware.devices[0], hardware.threads))
-        shared = dict(self.options) | {
+        shared: dict[str, Any] = dict(self.options) | {
             "workers": hardware.workers,
             "sized_for": self._sized_for,
             "checkpoint_seconds": hardware.checkpoint_seconds,
@@ -107,7 +108,7 @@ class Scheduler:
             JobSpec(
                 members=[Member(planned=Planned.of(trial), trial=trial.to_json()) for trial in cohort],
                 stages=sorted({stage for trial in cohort for stage in trial.stages}),
-                has_checkpoints=cohort[0].model.family != "svm",
+                has_checkpoints=cohort[0].model.is_network,
                 seconds=seconds / len(cohort),
                 **shared,
             )

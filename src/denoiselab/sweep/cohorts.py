@@ -27,7 +27,7 @@ def refuse_too_big(trials: Sequence[Trial], hardware: Hardware) -> None:
     for trial, *_ in estimate.by_shape(trials):
         needs, has = estimate.memory([trial]), hardware.memory_for(trial)
         if needs > has:
-            smaller = "data.train_rows" if trial.model.family == "svm" else "model.width"
+            smaller = "model.width" if trial.model.is_network else "data.train_rows"
             if hardware.kind == "slurm":
                 smaller += f", or raise cluster.{'gpu_' * hardware.on_gpu(trial)}memory_gb"
             elif hardware.workers > 1:

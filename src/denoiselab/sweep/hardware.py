@@ -61,7 +61,7 @@ class Hardware:
         return len(self.devices)
 
     def on_gpu(self, trial: Trial) -> bool:
-        return self.devices[0] != "cpu" and trial.model.family != "svm"
+        return self.devices[0] != "cpu" and trial.model.is_network
 
     def memory_for(self, trial: Trial) -> int:
         return self.gpu_memory if self.on_gpu(trial) else self.memory
@@ -110,7 +110,7 @@ def _on_this_machine(
     from joblib import cpu_count
 
     automatic = config.hydra.runtime.choices.get("cluster") == "auto" and not cluster.workers
-    only_svms = all(trial.model.family == "svm" for trial in trials)
+    only_svms = not any(trial.model.is_network for trial in trials)
     gpus = {} if only_svms and config.device == "auto" else find_gpus(config.device)
     names = list(gpus)[: 1 if automatic else None] or ["cpu"]
     usable = cpu_count()  # within the affinity and a container's quota

@@ -27,7 +27,7 @@ class Pace:
 def typical_pace(device: str, threads: int, trial: Trial) -> Pace:
     """A recent core's or an H100's. It needs no torch, and is the same on every machine."""
     bf16 = trial.precision in ("auto", "bf16")
-    if device != "cpu" and trial.model.family != "svm":
+    if device != "cpu" and trial.model.is_network:
         return _gpu(bf16, 1)
     return _cpu(_CORE_BF16 if bf16 else _CORE_FP32, _CORE_FP32, _CORE_FP32, threads)
 
@@ -39,8 +39,9 @@ def measured_pace(device: str, threads: int, trial: Trial) -> Pace:
     from denoiselab.training.build import members_of
     from denoiselab.training.precision import products_dtype, weights_dtype
 
-    if trial.model.family == "svm":
-        return _cpu(*[_flops(torch.float32)] * 3, threads)
+    if not trial.model.is_network:
+        fp32 = _flops(torch.float32)
+        return _cpu(fp32, fp32, fp32, threads)
     products = products_dtype(trial.precision, members_of([trial.model], [0]), torch.device(device))
     if device == "cpu":
         return _cpu(_flops(products), _flops(weights_dtype(trial.precision)), _flops(torch.float32), threads)
