@@ -127,7 +127,7 @@ def main() -> int:
     add("parts", nargs="+", choices=["wheels", *PARTS])
     add("--wheels", type=path, help="the folder of wheels; leave it out where all packages are installed")
     add("--data", type=path, default=os.environ.get("DENOISELAB_DATA"), help="as for DENOISELAB_DATA")
-    add("--out", type=path, default="gpu-run", help="the folder to bring back")
+    add("--out", type=path, help="the folder to bring back")
     add("--work", type=path, default=Path.home() / ".cache" / "denoiselab-gpu-run", help="scratch")
     add("--minutes", type=float, default=9.5, help="for each part")
     add("--merge", type=path, nargs="+", default=[], metavar="BUNDLE", help="trials not to train again")
@@ -143,6 +143,8 @@ def main() -> int:
             parser.error("`wheels` runs alone, and needs --wheels")
         fetch_wheels(args)
         return 0
+    if not args.out:
+        parser.error("name the folder for the results with --out")
     args.out.mkdir(parents=True, exist_ok=True)
     failed = False
     for name in args.parts:
