@@ -270,3 +270,11 @@ def test_waiting_threads_spin_only_briefly_unless_the_user_has_chosen(cli, monke
     assert os.environ.pop("GOMP_SPINCOUNT") == "7"
     cli("status")
     assert int(os.environ["GOMP_SPINCOUNT"]) <= 3000
+
+
+def test_status_counts_only_the_latest_version_of_an_edited_sweep(cli, tmp_path):
+    sweep = tmp_path / "mine.yaml"
+    for rates in ("[1, 2, 3]", "[4, 5]"):
+        sweep.write_text(f"grids: [{{model: svm-rbf, model.C: {rates}}}]")
+        cli("sweep", sweep, *TINY[1:], "tracking=none")
+    assert [line.split()[0] for line in cli("status").out.splitlines()] == ["finished", "2"]

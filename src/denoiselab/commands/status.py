@@ -42,7 +42,9 @@ def run(args: Namespace) -> int:
 
 
 def _chosen(manifests: list[Manifest], sweep: str | None) -> list[Manifest]:
-    chosen = [manifest for manifest in manifests if sweep in (None, manifest.name, manifest.launch)]
+    """Of a command that ran again after its files were edited, only the latest launch."""
+    latest = {(manifest.name, manifest.command): manifest for manifest in manifests}
+    chosen = [manifest for manifest in latest.values() if sweep in (None, manifest.name, manifest.launch)]
     if manifests and not chosen:
         names = sorted({name for manifest in manifests for name in (manifest.name, manifest.launch)})
         raise UserError(f"No sweep named {sweep} was launched here. There are: {', '.join(names)}.")

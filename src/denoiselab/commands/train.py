@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
 def make_plan(args: argparse.Namespace) -> Plan:
     composer = Composer(args.config_dir, args.config_name)
     composer.expose_users_code()
-    again = [word for word in args.argv if word != "--dry-run" and not word.startswith("retrain=")]
+    again = [word for word in args.argv if not word.startswith(("--dry-run", "retrain=", "budget="))]
     command = shlex.join(["denoiselab", *again])
     sweeps = read_sweeps(args.name) if args.command == "sweep" else []
     claims = check_declarations(sweeps, args.config_dir)

@@ -127,8 +127,9 @@ def seconds(cohorts: Sequence[Sequence[Trial]], pace_of: Callable[[Trial], Pace]
             total += svm_work(first) / pace.scoring + 5e-9 * kernels * shape.train_rows * rows + 3e-8 * fits
             totals.append(total)
             continue
-        batch = min(first.model.batch_size, shape.train_rows)
         for keys, cost in zip(zip(*map(costs, cohort)), costs(first).values()):
+            own_batch = keys[0] == first.id and getattr(first.model, "finetune_batch_size", None)
+            batch = min(own_batch or first.model.batch_size, shape.train_rows)
             members = len(set(keys) - counted)
             counted |= set(keys)
             step = members * (

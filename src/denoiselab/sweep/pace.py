@@ -58,8 +58,8 @@ def _cpu(products: float, scoring: float, fp32: float, threads: int) -> Pace:
     """From one core's FLOP/s. Further threads help the products much, and the pointwise work less."""
     slowness = max(1, _CORE_FP32 / fp32) ** 0.5
     gain, pointwise = 0.8 * threads**0.8, 1e-9 * slowness / threads**0.5
-    weight = 0.25 if products == scoring else 0.45
-    return Pace(gain * products, gain * scoring, weight * pointwise, 0, 2 * pointwise, 4e-5 * slowness)
+    weight = 0.25 if products == scoring else 0.33
+    return Pace(gain * products, gain * scoring, weight * pointwise, 0, pointwise, 4e-5 * slowness)
 
 
 @cache
