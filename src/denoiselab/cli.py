@@ -73,7 +73,7 @@ def parser() -> argparse.ArgumentParser:
     data.add_argument("--source", choices=["original", "rebuilt"], default="original")
 
     predict = command("predict", "write a trained trial's labels and class scores for the rows of a file")
-    predict.add_argument("trial", metavar="TRIAL", help="an id, its start, or `best` by validation error")
+    predict.add_argument("trial", metavar="TRIAL", help="an id, its start, a run id, or `best`")
     predict.add_argument("file", metavar="FILE", type=Path, help="its columns are matched by name")
     predict.add_argument("--out", type=Path, help="FILE.csv or FILE.parquet; default: CSV on standard output")
     predict.add_argument("--codes", action="store_true", help="write a stack's top hidden layer instead")

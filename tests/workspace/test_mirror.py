@@ -318,3 +318,14 @@ def test_a_store_that_cannot_be_locked_is_named(tracked, monkeypatch):
     monkeypatch.setattr(fcntl, "flock", refuse)
     with pytest.raises(TrackingError, match="no file locks"):
         record(tracked)
+
+
+def test_a_long_backlog_finds_the_runs_that_exist(tracked, monkeypatch):
+    made.save(tracked, made.trial(0))
+    record(tracked, [made.unended(made.trial(1))])
+    (tracked.root / "mlflow" / "ledger-local.json").unlink()
+    monkeypatch.setattr("denoiselab.tracking.mirror._LONG_BACKLOG", 2)
+    for seed in (1, 2):
+        made.save(tracked, made.trial(seed))
+    record(tracked)
+    assert [run.info.status for run in made.runs(tracked, deleted_too=True)] == ["FINISHED"] * 3

@@ -178,9 +178,11 @@ class _Mirror:
         for trial in changes:
             self.entries[trial] = self.entries.get(trial, _Entry())._replace(stamp="", open=True)
         self._save()
-        if wait and len(changes) > _LONG_BACKLOG:
+        long = wait and len(changes) > _LONG_BACKLOG
+        if long:
             print(f"Updating the runs of {len(changes):,} trials in MLflow.", file=sys.stderr)
-        recorder, deadline = Recorder(self.workspace, self.store), time.monotonic() + _BACKLOG_SECONDS
+        recorder = Recorder(self.workspace, self.store, in_bulk=long and bool(self.store.database))
+        deadline = time.monotonic() + _BACKLOG_SECONDS
         errors: list[Exception] = []
         for trial, stamp in changes.items():
             running = trial in self.unended and self.unended[trial].status == "running"

@@ -3,6 +3,8 @@
 import math
 import os
 import time
+from collections import defaultdict
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from denoiselab.tracking import runs
@@ -18,13 +20,14 @@ _LONGEST_VALUE = 5000  # MLflow's limit
 
 
 class Recorder:
-    def __init__(self, workspace: Workspace, store: Store) -> None:
+    def __init__(self, workspace: Workspace, store: Store, in_bulk: bool) -> None:
+        """`in_bulk` reads all runs at once, which is quicker than a search for each of many trials."""
         self.workspace, self.store, self.client = workspace, store, store.client
-        self.own = workspace.id()
+        self.own, self.in_bulk = workspace.id(), in_bulk
 
     def write(self, content: RunContent, curves: list[Point]) -> "Run | None":
         """Returns the trial's run. A trial that was interrupted before it started gets none."""
-        found = self.store.search(f"tags.trial = '{content.trial}'")
+        found = self._runs_of(content.trial)
         run = self._choose(found, content)
         for other in found:
             if other is not run and self._is_ours(other):
@@ -40,9 +43,19 @@ class Recorder:
 
     def abandon(self, trial: str) -> None:
         """Closes the run of a trial that has no folder, and that no job accounts for."""
-        for run in self.store.search(f"tags.trial = '{trial}'"):
+        for run in self._runs_of(trial):
             if self._is_ours(run) and _is_open(run):
                 self._close(run, "interrupted")
+
+    def _runs_of(self, trial: str) -> list["Run"]:
+        return self._all_runs[trial] if self.in_bulk else self.store.search(f"tags.trial = '{trial}'")
+
+    @cached_property
+    def _all_runs(self) -> dict[str, list["Run"]]:
+        by_trial = defaultdict(list)
+        for run in self.store.search("tags.trial LIKE '%'"):
+            by_trial[run.data.tags["trial"]].append(run)
+        return by_trial
 
     def _choose(self, found: list["Run"], content: RunContent) -> "Run | None":
         """The run of this very training, whoever recorded it; else the one that we opened for the trial."""
