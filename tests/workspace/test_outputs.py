@@ -135,6 +135,8 @@ def test_an_export_without_an_index_is_kept_once_the_user_has_added_to_it(cli, d
     with zipfile.ZipFile(desk / "bundle.zip", "a") as archive:
         archive.writestr("notes.txt", "mine")
     assert [cli("export", "--out", out).code for out in ("trials.csv", "bundle.zip")] == [2, 2]
+    (desk / "favourites.csv").write_text(f"trial\n{made.trial().id}\n")
+    assert cli("export", "--out", "favourites.csv").code == 2
 
 
 def test_a_report_of_the_first_release_is_replaced_but_for_what_was_edited_later(tmp_path):

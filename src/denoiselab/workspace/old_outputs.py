@@ -9,9 +9,11 @@ from pathlib import Path
 
 _REPORT_FILE = re.compile(r"index\.html|claims\.(md|csv)|(tables|figures)/([\w-]+/)?[\w-]+\.\w+")
 _BUNDLE_FILE = re.compile(
-    r"bundle\.json|trials\.csv|manifests\.json\.gz|details/[0-9a-f]{14}-[0-9a-f]{8}/(correct\.bits|[\w-]+\.png)"
+    r"bundle\.json|trials\.csv|manifests\.json\.gz"
+    r"|details/[0-9a-f]{14}-[0-9a-f]{8}/(correct\.bits|progress\.csv|[\w-]+\.png)"
 )
 _BUNDLE_KEYS = {"format", "text_columns", "deleted", "unended"}
+_EXPORT_COLUMNS = {"trial", "status", "test_error", "ended", "code", "data_checksum", "arithmetic"}
 _WRITING_SECONDS = 600  # a file that is this much newer than its folder's index was edited by the user
 
 
@@ -54,7 +56,7 @@ def is_earlier_export(path: Path, export: bytes) -> bool:
         return False
     for row in rows:
         current = now.get(row.get("trial", ""))
-        if current is None or row.keys() - current.keys():
+        if current is None or not _EXPORT_COLUMNS <= row.keys() <= current.keys():
             return False
         # A trial that had failed may have ended since.
         if row.get("status") != "failed" and any(cell and cell != current[key] for key, cell in row.items()):
