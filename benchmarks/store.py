@@ -25,7 +25,7 @@ from denoiselab.workspace import Workspace, provenance
 
 SEEDS, EPOCHS = 5, 10
 OPEN = (
-    "from denoiselab.workspace import Workspace; from denoiselab.tracking import gather, mirror;"
+    "from denoiselab.workspace import Workspace; from denoiselab.tracking import mirror;"
     " workspace = Workspace.open(); "
 )
 
@@ -81,7 +81,7 @@ def main() -> None:
     if not (workspace.root / "mlflow").exists():
         measure("Recording them all in a new store", OPEN + "mirror.record(workspace)")
     measure("Recording when nothing is new", OPEN + "mirror.record(workspace)")
-    measure("Gathering a DataFrame", OPEN + f"assert len(gather.gather(workspace).trials) == {count}")
+    measure("Gathering a DataFrame", OPEN + f"assert len(mirror.results(workspace).trials) == {count}")
     for name, arguments in {
         "`export --out trials.csv`": ["export", "--out", str(args.folder / "trials.csv")],
         "`export --out bundle.zip`": ["export", "--out", bundle],

@@ -13,11 +13,11 @@ from workspace import made
 from workspace.made import merge
 
 from denoiselab.errors import UserError
-from denoiselab.tracking.gather import gather
 from denoiselab.tracking.mirror import record
 from denoiselab.workspace import bundles, outputs, table
 from denoiselab.workspace.bundles import read_bundle, write_bundle
 from denoiselab.workspace.merging import Merged
+from denoiselab.workspace.results import gather
 
 TEXTS = ["007", "NA", "=1+1", "-2", "'quoted", "", "1e5", "true", 'a,"b"\r\nc', "ü"]
 
@@ -37,7 +37,7 @@ def results(other, tmp_path):
     ]
     planned = [*trials, *map(made.trial, (1, 2, 3))]
     other.save_manifest(made.manifest(planned, command=f"denoiselab train data.path={path}"))
-    return gather(other, False, unended)
+    return gather(other, unended)
 
 
 @pytest.fixture
@@ -114,7 +114,7 @@ def test_exporting_over_a_bundle_drops_its_details_and_keeps_the_users_files(res
 
 def test_a_folder_zipped_by_hand_and_with_other_line_ends_is_still_a_bundle(home, tmp_path):
     made.save(home, made.trial())
-    results = gather(home, tracking=False)
+    results = gather(home)
     write_bundle(results, tmp_path / "bundle")
     file = tmp_path / "bundle" / "trials.csv"
     file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\r\n", b"\n") + b"\n")
@@ -194,12 +194,12 @@ def test_merging_twice_changes_nothing_here_or_there(home, other, results):
     here = made.snapshot(home.root)
     assert merge(home, other.root) == Merged(known=12)
     assert (made.snapshot(home.root), made.snapshot(other.root)) == (here, there)
-    pd.testing.assert_frame_equal(gather(home, False).trials, results.trials, check_exact=True)
+    pd.testing.assert_frame_equal(gather(home).trials, results.trials, check_exact=True)
 
 
 def test_a_workspace_completes_a_trial_that_came_from_a_bundle(tracked, other, tmp_path):
     id = made.save(other, made.trial())
-    write_bundle(gather(other, False), tmp_path / "bundle.zip", set())
+    write_bundle(gather(other), tmp_path / "bundle.zip", set())
     merge(tracked, tmp_path / "bundle.zip")
     record(tracked)
     assert merge(tracked, other.root) == Merged(completed=1)
@@ -236,5 +236,5 @@ def test_weights_cut_short_by_a_broken_copy_are_refused(home, other):
 def test_merging_ones_own_bundle_adds_nothing(home, tmp_path):
     made.save(home, made.trial())
     home.save_manifest(made.manifest([made.trial()], changes=["data.path=/srv/iris.csv"]))
-    write_bundle(gather(home, False), tmp_path / "bundle.zip")
+    write_bundle(gather(home), tmp_path / "bundle.zip")
     assert merge(home, tmp_path / "bundle.zip") == Merged(known=1)

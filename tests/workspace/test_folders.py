@@ -13,14 +13,15 @@ from PIL import Image
 from workspace import made
 
 from denoiselab.errors import UserError
-from denoiselab.tracking.gather import gather
+from denoiselab.tracking import mirror
 from denoiselab.training.outcome import Point, Stage
 from denoiselab.workspace import Workspace
 from denoiselab.workspace.privacy import shareable
+from denoiselab.workspace.results import gather
 
 
 def test_reading_creates_no_workspace(home):
-    results = gather(home)
+    results = mirror.results(home)
     assert (home.ended(), home.manifests(), home.prune(set()), len(results.trials)) == (set(), [], 0, 0)
     assert not home.root.exists()
 
@@ -28,7 +29,7 @@ def test_reading_creates_no_workspace(home):
 def test_a_saved_trial_gives_back_what_training_handed_over(home):
     curves = [*made.curve(2), Point("train/loss", 3, math.inf, 5.25)]
     id = made.save(home, made.trial(sigma=0.2), made.outcome(curves=curves))
-    record, results = home.read_trial(id), gather(home, tracking=False)
+    record, results = home.read_trial(id), gather(home)
     assert record.measures == {"train_error": 0.30000000000000004, "valid_error": 100 / 3, "test_error": 20}
     assert (record.settings["model.sigma"], record.commit, record.test_rows) == (0.2, "1234e56", 10)
     assert home.curves(id) == curves
@@ -41,7 +42,7 @@ def test_a_saved_trial_gives_back_what_training_handed_over(home):
 
 def test_a_diverged_trial_needs_no_figures(home):
     id = made.save(home, made.trial(), made.diverged())
-    results = gather(home, tracking=False)
+    results = gather(home)
     assert results.trials.status.tolist() == ["diverged"]
     assert results.trials.test_error.isna().all()
     assert (results.correct(id), results.pictures(id)) == (None, {})
@@ -134,7 +135,7 @@ def test_prune_frees_what_it_said_and_keeps_every_figure(home):
     assert home.prune({kept}) == promised == before - size()
     assert home.weights(kept)
     assert "weights.safetensors" not in home.files(dropped)
-    assert gather(home, tracking=False).correct(dropped).tolist() == made.RIGHT
+    assert gather(home).correct(dropped).tolist() == made.RIGHT
     assert not home.has_stage("a")
     assert [(home.root / "drafts" / name).exists() for name in names] == [False, True, True]
     assert (home.root / "stages" / "tour" / "map.png").exists()
@@ -149,7 +150,7 @@ def test_a_newer_or_damaged_file_is_refused_by_name(home, file, content, message
     home.save_manifest(made.manifest([made.trial()]))
     next(home.root.glob(file)).write_text(content)
     with pytest.raises(UserError, match=f"runs/{file.split('*')[0]}.*{message}"):
-        gather(Workspace.open(home.root), tracking=False)
+        gather(Workspace.open(home.root))
 
 
 def test_an_id_cannot_name_another_folder(home):

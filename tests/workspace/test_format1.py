@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from workspace import made
 
-from denoiselab.tracking.gather import gather
 from denoiselab.workspace import Workspace
 from denoiselab.workspace.bundles import read_bundle
+from denoiselab.workspace.results import gather
 
 STORED = Path(__file__).with_name("format1")
 
@@ -20,7 +20,7 @@ def old(tmp_path):
 
 @pytest.mark.parametrize("source", ["workspace", "bundle"])
 def test_format_1_gives_its_results(old, source):
-    results = gather(old, tracking=False) if source == "workspace" else read_bundle(STORED / "bundle.zip")
+    results = gather(old) if source == "workspace" else read_bundle(STORED / "bundle.zip")
     (row,) = results.trials.to_dict("records")
     finished, deleted, _ = (trial.id for trial in results.manifests[0].trials)
     expected = {"trial": finished, "model": "dgsn", "data": "digits", "seed": 0, "status": "finished"}

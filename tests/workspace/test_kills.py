@@ -4,7 +4,7 @@ from pathlib import Path
 
 from workspace import made
 
-from denoiselab.tracking.gather import gather
+from denoiselab.tracking import mirror
 from denoiselab.tracking.mirror import record
 from denoiselab.workspace import Workspace
 
@@ -41,7 +41,7 @@ def test_a_kill_at_each_write_of_a_recording_is_mended_by_the_next(tracked):
     assert len(copies) > 15
     for copy in copies:
         _artifact_repos_cache.clear()  # MLflow knows a run's folder by its id, which these copies share
-        assert len(gather(copy).records) == 2
+        assert len(mirror.results(copy).records) == 2
         runs = sorted(made.runs(copy), key=lambda run: run.data.params["seed"])
         assert [run.info.status for run in runs] == ["FINISHED", "FINISHED", "KILLED"]
         for run in runs[:2]:

@@ -12,11 +12,12 @@ import pytest
 from filelock import FileLock
 from workspace import made
 
-from denoiselab.tracking.gather import gather
+from denoiselab.tracking import mirror
 from denoiselab.tracking.mirror import TrackingError, record
 from denoiselab.tracking.store import Store
 from denoiselab.training.outcome import Point
 from denoiselab.workspace import Workspace
+from denoiselab.workspace.results import gather
 
 
 @pytest.fixture
@@ -43,7 +44,7 @@ def test_a_trial_becomes_one_readable_run(tracked, capfd):
     assert [file.path for file in mlflow.list_artifacts(run.info.run_id)] == ["filters.png"]
     assert [name for name in run.data.tags if name.startswith("mlflow.")] == ["mlflow.runName"]
     assert run.info.user_id != getpass.getuser()
-    assert f"/experiments/{run.info.experiment_id}/runs/{run.info.run_id}" in gather(tracked).run_url(id)
+    assert f"/experiments/{run.info.experiment_id}/runs/{run.info.run_id}" in mirror.consult(tracked)[id]
 
 
 def test_folds_share_their_data_sets_experiment(tracked):
@@ -115,7 +116,7 @@ def test_an_infinite_loss_and_an_odd_name_are_recorded(tracked):
 def test_a_retrained_trial_has_one_live_run_with_its_new_figures(tracked):
     for error in (20.0, 10.0, 15.0):
         id = made.save(tracked, made.trial(), made.outcome(error), replace=True)
-        results = gather(tracked)
+        results = mirror.results(tracked)
         assert [run.data.metrics["test_error"] for run in made.runs(tracked)] == [error]
         assert (results.trials.trial.tolist(), results.deleted) == ([id], set())
 
@@ -127,22 +128,22 @@ def test_a_deleted_run_stays_out_until_it_is_restored_or_retrained(tracked):
     mlflow.delete_run(run)
     tracked.save_manifest(made.manifest([made.trial()]))  # would rename the run
     for tracking in (True, False):
-        results = gather(tracked, tracking)
+        results = (mirror.results if tracking else gather)(tracked)
         assert (len(results.trials), results.deleted, made.runs(tracked)) == (0, {id}, [])
     mlflow.restore_run(run)
-    assert gather(tracked).trials.trial.tolist() == [id]
+    assert mirror.results(tracked).trials.trial.tolist() == [id]
     assert made.runs(tracked)[0].data.tags["sweeps"] == "noise"
     mlflow.delete_run(run)
     record(tracked)
     made.save(tracked, made.trial(), replace=True)
-    assert (gather(tracked).deleted, len(made.runs(tracked))) == (set(), 1)
+    assert (mirror.results(tracked).deleted, len(made.runs(tracked))) == (set(), 1)
 
 
 def test_deleting_a_failed_run_does_not_hide_the_later_result(tracked):
     record(tracked, [made.unended(made.trial(), "failed")])
     made.client(tracked).delete_run(made.runs(tracked)[0].info.run_id)
     id = made.save(tracked, made.trial())
-    assert gather(tracked).trials.trial.tolist() == [id]
+    assert mirror.results(tracked).trials.trial.tolist() == [id]
     assert [run.info.status for run in made.runs(tracked)] == ["FINISHED"]
 
 
@@ -151,7 +152,7 @@ def test_a_deleted_experiment_hides_its_trials_and_blocks_no_new_one(tracked):
     record(tracked)
     made.client(tracked).delete_experiment(made.runs(tracked)[0].info.experiment_id)
     new = made.save(tracked, made.trial(1))
-    results = gather(tracked)
+    results = mirror.results(tracked)
     assert (results.trials.trial.tolist(), results.deleted) == ([new], {old})
     assert made.client(tracked).get_experiment(made.runs(tracked)[0].info.experiment_id).name == "digits (2)"
 
@@ -173,7 +174,7 @@ def test_a_lost_store_is_rebuilt_without_what_the_user_deleted(tracked, lose):
     kept = made.save(tracked, made.trial(1))
     record(tracked)
     lose(tracked.root / "mlflow")
-    assert gather(tracked).deleted == {deleted}
+    assert mirror.results(tracked).deleted == {deleted}
     (run,) = made.runs(tracked)
     assert (run.data.tags["trial"], len(made.history(tracked, run))) == (kept, 3)
 
@@ -206,7 +207,7 @@ def test_with_nothing_new_nothing_is_written_and_mlflow_stays_closed(tracked, fo
     before = made.snapshot(tracked.root)
     forbid_mlflow()
     record(tracked, running)
-    assert len(gather(tracked, unended=running).trials) == 1
+    assert len(mirror.results(tracked, unended=running).trials) == 1
     assert made.snapshot(tracked.root) == before
 
 
@@ -227,7 +228,7 @@ def test_a_full_disk_is_named_and_the_trial_recorded_later(tracked, capsys):
     made.save(tracked, made.trial(), made.outcome(curves=made.curve(500)))
     event.listen(Engine, "connect", limit)
     try:
-        assert len(gather(tracked).trials) == 1
+        assert len(mirror.results(tracked).trials) == 1
     finally:
         event.remove(Engine, "connect", limit)
     (warning,) = capsys.readouterr().err.splitlines()
@@ -306,7 +307,7 @@ def test_a_uri_that_mlflow_refuses_is_explained_without_its_login(home, tmp_path
 def test_an_mlflow_that_cannot_be_imported_is_named_and_costs_no_result(home, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "mlflow", None)
     made.save(home, made.trial())
-    assert len(gather(home).records) == 1
+    assert len(mirror.results(home).records) == 1
     assert "MLflow cannot be imported (ModuleNotFoundError" in capsys.readouterr().err
 
 

@@ -15,7 +15,7 @@ import requests
 from workspace import made
 
 from denoiselab.errors import UserError
-from denoiselab.tracking.gather import gather
+from denoiselab.tracking import mirror
 from denoiselab.tracking.mirror import TrackingError, record
 from denoiselab.tracking.server import LEAN, PLAIN_SERVER, serving
 from denoiselab.tracking.store import SILENT, Store
@@ -55,19 +55,19 @@ def test_a_teams_server_that_stops_and_restarts_ends_with_each_trial_once(
         runs = {run.data.tags["trial"]: run for run in made.runs(address)}
         assert [runs[id].info.status for id in (deleted, later.id)] == ["FINISHED", "RUNNING"]
         made.client(address).delete_run(runs[deleted].info.run_id)
-        assert gather(home, unended=[made.unended(later)]).deleted == {deleted}
+        assert mirror.results(home, unended=[made.unended(later)]).deleted == {deleted}
     assert capsys.readouterr() == ("", "")
 
     made.save(home, later)
     with pytest.raises(TrackingError, match=f"^{address} .*does not answer"):
         record(home)
-    results = gather(home)
+    results = mirror.results(home)
     assert (list(results.records), results.deleted) == ([later.id], {deleted})
     (warning,) = capsys.readouterr().err.splitlines()
     assert "s3cret" not in warning
 
     with team_server(tmp_path / "team", port):
-        url = gather(home).run_url(later.id)
+        url = mirror.results(home).urls[later.id]
         made.merge(other, home.root)  # a colleague takes these results, and records on the same server
         record(other)
         (run,) = made.runs(address)

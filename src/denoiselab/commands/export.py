@@ -5,7 +5,8 @@ from pathlib import Path
 
 from denoiselab.errors import UserError
 from denoiselab.launch.status import unended
-from denoiselab.tracking.gather import gather
+from denoiselab.launch.wording import counted
+from denoiselab.tracking import mirror
 from denoiselab.workspace import Workspace, old_outputs
 from denoiselab.workspace.bundles import write_bundle
 from denoiselab.workspace.outputs import output_file
@@ -19,7 +20,7 @@ def run(args: Namespace) -> int:
         raise UserError(
             f"Cannot export as {kind}: name a .csv file, a .zip bundle, or a folder for a bundle."
         )
-    results = gather(workspace, unended=unended(workspace))
+    results = mirror.results(workspace, unended(workspace))
     everything = results.rows()
     if args.lean:
         from denoiselab.report.keep import lean
@@ -41,7 +42,7 @@ def run(args: Namespace) -> int:
             draft.write_bytes(csv_bytes(rows))
     else:
         write_bundle(results, out, selected, args.force)
-    print(f"Wrote {len(rows):,} trial{'s' * (len(rows) != 1)} to {out}.")
+    print(f"Wrote {counted(len(rows), 'trial')} to {out}.")
     if results.deleted:
         print(f"Left out {len(results.deleted):,} deleted in MLflow.")
     return 0

@@ -7,11 +7,10 @@ from pathlib import Path
 from denoiselab.errors import UserError
 from denoiselab.launch.status import unended
 from denoiselab.tracking import mirror
-from denoiselab.tracking.gather import gather
 from denoiselab.workspace import Workspace
 from denoiselab.workspace.bundles import read_bundle
 from denoiselab.workspace.merging import merge
-from denoiselab.workspace.results import Results
+from denoiselab.workspace.results import Results, gather
 
 
 def run(args: Namespace) -> int:
@@ -34,7 +33,7 @@ def read_source(source: Path) -> Results:
     if not (source / "trials").is_dir():
         return read_bundle(source)
     other = Workspace.open(source)
-    results = gather(other, tracking=False)
+    results = gather(other)
     for trial in mirror.deleted_trials(other):
         results.records.pop(trial, None)
     return results

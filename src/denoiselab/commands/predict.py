@@ -14,6 +14,7 @@ from denoiselab.data.rows import NUMBER
 from denoiselab.errors import UserError
 from denoiselab.estimators.best import summary
 from denoiselab.estimators.trials import SavedTrial, TrialWarning, open_trial
+from denoiselab.launch.wording import counted
 from denoiselab.settings.compose import Composer
 from denoiselab.settings.data import Layout
 from denoiselab.workspace import Workspace
@@ -29,10 +30,10 @@ def run(args: Namespace) -> int:
         raise UserError(f"Cannot write {out}: give --out a file that ends in .csv or .parquet.")
     _refuse_to_overwrite(out, args.file, "the file to predict")
     Composer(args.config_dir).expose_users_code()
-    with warnings.catch_warnings(record=True, action="always", category=TrialWarning) as doubts:
+    with warnings.catch_warnings(record=True, action="always", category=TrialWarning) as caught:
         trial = open_trial(Workspace.open(), args.trial, args.codes)
-    for doubt in doubts:
-        _say(str(doubt.message))
+    for warning in caught:
+        _say(str(warning.message))
     for key in ("path", "valid_path", "test_path"):
         _refuse_to_overwrite(out, trial.recipe.trial["data"].get(key), "part of the trial's data")
 
@@ -45,7 +46,7 @@ def run(args: Namespace) -> int:
         return 0
     with output_file(out, "predictions", args.force) as draft:
         (table.to_parquet if parquet else table.to_csv)(draft, index=False)
-    print(f"Wrote {len(table):,} row{'s' * (len(table) != 1)} to {out}.", file=sys.stderr)
+    print(f"Wrote {counted(len(table), 'row')} to {out}.", file=sys.stderr)
     return 0
 
 

@@ -12,7 +12,7 @@ from denoiselab.launch.liveness import LOCK, Scanner
 from denoiselab.launch.status import unended
 from denoiselab.launch.wording import counted
 from denoiselab.report.keep import trials_to_keep
-from denoiselab.tracking.gather import gather
+from denoiselab.tracking import mirror
 from denoiselab.workspace import Workspace, atomic
 
 
@@ -27,16 +27,16 @@ def run(args: Namespace) -> int:
         if workspace.jobs.is_dir() and not args.dry_run:
             with atomic.writing_to(workspace.root):  # launches wait for this lock before they claim a trial
                 while_pruning.enter_context(FileLock(workspace.jobs / LOCK))
-        sightings = Scanner(workspace).scan()
-        live = sum(len(seen.job.ids) for seen in sightings if seen.alive)
+        jobs = Scanner(workspace).scan()
+        live = sum(len(status.job.ids) for status in jobs if status.alive)
         if live and not args.dry_run:
             raise UserError(
                 f"Nothing was pruned: the jobs of {counted(live, 'trial')} are running or queued, and may"
                 " need the stages. Wait for them or stop them; `denoiselab status` counts them."
             )
-        results = gather(workspace, unended=unended(workspace))
+        results = mirror.results(workspace, unended(workspace))
         keep = trials_to_keep(results) | possible_best(workspace)
-        checkpoints = [path for seen in sightings for path in seen.job.folder.glob("*.ckpt*")]
+        checkpoints = [path for status in jobs for path in status.job.folder.glob("*.ckpt*")]
         freed = workspace.prune(keep, args.dry_run, [] if live else checkpoints)
     if not freed:
         print(f"Nothing to prune in {workspace.root}.")

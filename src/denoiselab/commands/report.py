@@ -15,7 +15,7 @@ from denoiselab.report.declarations import Gallery
 from denoiselab.report.formats import terminal
 from denoiselab.report.sections import Listing, Report, Section, Trend
 from denoiselab.settings.manifest import Manifest
-from denoiselab.tracking.gather import gather
+from denoiselab.tracking import mirror
 from denoiselab.workspace import Workspace
 from denoiselab.workspace.bundles import read_bundle
 from denoiselab.workspace.results import Results
@@ -28,7 +28,7 @@ def run(args: Namespace) -> int:
     else:
         from denoiselab.launch.status import unended
 
-        results = gather(workspace, unended=unended(workspace))
+        results = mirror.results(workspace, unended(workspace))
     if not results.manifests:
         raise UserError(
             f"{args.source or workspace.root} has no sweeps to report. Run one, such as"

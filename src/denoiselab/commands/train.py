@@ -47,11 +47,13 @@ def make_plan(args: argparse.Namespace) -> Plan:
 def _report(plan: Plan) -> None:
     from denoiselab.commands.report import publish
     from denoiselab.launch.status import unended
-    from denoiselab.tracking.gather import gather
+    from denoiselab.tracking import mirror
     from denoiselab.workspace import Workspace
+    from denoiselab.workspace.results import gather
 
     workspace = Workspace.open()
-    results = gather(workspace, plan.config.tracking != "none", unended(workspace))
+    read = gather if plan.config.tracking == "none" else mirror.results
+    results = read(workspace, unended(workspace))
     try:
         publish(results, workspace.root / "report", plan.manifests)
     except UserError as error:  # the training itself went well

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -20,9 +20,10 @@ from denoiselab.tracking.recorder import Recorder
 from denoiselab.tracking.store import DELETED_ONLY, Store, TrackingError
 from denoiselab.workspace import atomic
 from denoiselab.workspace.folders import Deletion, Workspace
+from denoiselab.workspace.results import Results, gather
 from denoiselab.workspace.unended import Unended
 
-__all__ = ["TrackingError", "consult", "deleted_trials", "locked", "record", "trial_of"]
+__all__ = ["TrackingError", "consult", "deleted_trials", "locked", "record", "results", "trial_of"]
 
 _BACKLOG_SECONDS = 5  # a call that must not wait spends this long on trials that are not running
 _LONG_BACKLOG = 500
@@ -56,6 +57,16 @@ def consult(workspace: Workspace, unended: Sequence[Unended] = ()) -> dict[str, 
     mirror.update(wait=True, ask_server=True)
     linked = {trial: entry for trial, entry in mirror.entries.items() if entry.run and mirror.store.address}
     return {trial: mirror.store.run_url(entry.experiment, entry.run) for trial, entry in linked.items()}
+
+
+def results(workspace: Workspace, unended: Sequence[Unended] = ()) -> Results:
+    """The folders give the figures. MLflow, if it can be reached, adds the deletions and the runs' links."""
+    urls = {}
+    try:
+        urls = consult(workspace, unended)
+    except TrackingError as error:
+        print(f"Warning: {error}", file=sys.stderr)
+    return replace(gather(workspace, unended), urls=urls)
 
 
 def trial_of(workspace: Workspace, run_id: str) -> str:

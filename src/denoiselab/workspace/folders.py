@@ -255,19 +255,19 @@ class Workspace:
 
     # Disk
 
-    def prune(self, keep_weights: set[str], dry_run: bool = False, also: Sequence[Path] = ()) -> int:
-        """Drops stages, abandoned drafts, all other trials' weights and `also`. Returns the bytes freed."""
+    def prune(self, keep_weights: set[str], dry_run: bool = False, checkpoints: Sequence[Path] = ()) -> int:
+        """Deletes stages, old drafts, other trials' weights and the checkpoints. Returns the bytes freed."""
         drafts = self.root.glob(f"drafts/{atomic.DRAFT}*")
-        doomed = [path for path in drafts if path.exists() and _age(path) > _ABANDONED_AFTER]
-        doomed += filter(_is_stage, self.root.glob("stages/*"))
-        doomed += [self.folder(trial) / contents.WEIGHTS for trial in self.ended() - keep_weights]
-        doomed = [path for path in [*doomed, *also] if path.exists()]
+        unwanted = [path for path in drafts if path.exists() and _age(path) > _ABANDONED_AFTER]
+        unwanted += filter(_is_stage, self.root.glob("stages/*"))
+        unwanted += [self.folder(trial) / contents.WEIGHTS for trial in self.ended() - keep_weights]
+        unwanted = [path for path in [*unwanted, *checkpoints] if path.exists()]
         freed = sum(
-            file.stat().st_size for path in doomed for file in [path, *path.glob("*")] if file.is_file()
+            file.stat().st_size for path in unwanted for file in [path, *path.glob("*")] if file.is_file()
         )
-        if doomed and not dry_run:
+        if unwanted and not dry_run:
             with self.writing() as folder:
-                for path in sorted(doomed, key=Path.is_dir):  # files first: removing them needs no space
+                for path in sorted(unwanted, key=Path.is_dir):  # files first: removing them needs no space
                     if path.is_file():
                         path.unlink()
                         continue
