@@ -181,6 +181,7 @@ def test_best_is_a_mean_over_seeds_and_then_the_best_seed(cli, records):
     (second,) = map(Workspace.open().read_trial, Workspace.open().ended() - before)
     for record in records.values():
         set_errors(record, valid=20, test=0)
+    set_errors(records["probe"], valid=18, test=0)  # settings are compared on the seeds that they share
     set_errors(second, valid=5, test=0)
     assert second.trial in cli("predict", "best", "test.csv").err
     set_errors(records["probe"], valid=50, test=0)
