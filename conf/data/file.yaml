@@ -1,4 +1,4 @@
-# Your own data: .csv, .tsv, .parquet, .npz, .amat (each also as .gz), or a folder of IDX files.
+# Your own data: .csv, .tsv, .xlsx, .parquet, .npz, .amat (each also as .gz), or a folder of IDX files.
 name: file
 source: file
 path: null
@@ -7,15 +7,19 @@ test_path: null
 valid_share: 0.15
 test_share: 0.15
 split_seed: 0
+folds: null  # cross-validate on so many folds of all rows but the test rows; auto: where the table is small
+split: null  # ordered: validate and test on the last rows; random: as null, but never warn of time order
+group: null  # a column, such as a patient's number: rows with one value in it stay in one split
 image_shape: null  # [height, width], if the features are pixels, row by row
 
-label: null  # a column's name; null is the last column
+label: null  # a column's name; null is the one named label or target, else the last
 minus_one: null  # class: the label -1 is a class, although it is far more common than the others
 drop: []  # columns that are neither features nor the label
-separator: null  # comma, semicolon, tab or one character; null: tab for .tsv, else comma
-decimal: point  # or comma
+categories: []  # columns whose numbers are codes, not amounts
+separator: null  # comma, semicolon, tab or one character; null: as the file shows
+decimal: null  # point or comma; null: as the file shows
 encoding: utf-8
-skip_rows: 0  # rows above the header
+skip_rows: 0  # rows above the header, if they are not plainly a title
 header: null  # false: there is none; true: there is one, even though it looks like data
 
 train_rows: null  # keep the first N rows of a split; null keeps all

@@ -35,3 +35,12 @@ def load():
         return data.load(parse_data({"name": name, **settings}))
 
     return load
+
+
+@pytest.fixture
+def read(tmp_path, load):
+    def read(content, file="table.csv", **settings):
+        (tmp_path / file).write_bytes(content.encode() if isinstance(content, str) else content)
+        return load("file", path=tmp_path / file, **settings)
+
+    return read

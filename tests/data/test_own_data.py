@@ -141,7 +141,6 @@ def test_a_cut_idx_file_is_named(idx_folder, load):
         ({"y": Y.astype(object)}, {}, r"y.astype\(str\)"),
         ({"x": X.astype(str)}, {}, "must be real numbers"),
         ({"x": np.where(np.arange(360).reshape(60, 6) == 13, np.inf, X)}, {}, "row 3, column 2 is infinite"),
-        ({"y": np.where(np.arange(60) == 4, np.nan, Y)}, {}, "row 5: the label is missing"),
         ({}, {"image_shape": [2, 2]}, "does not fit the 6 features"),
         ({}, {"label": "kind"}, "no column names"),
         ({}, {"test_path": "absent.npz"}, "absent.npz does not exist"),

@@ -2,6 +2,7 @@ import gzip
 import io
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -18,16 +19,8 @@ FRAME = pd.DataFrame(
     }
 )
 CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
+EUROPEAN = FRAME.to_csv(index=False, sep=";", decimal=",")
 HEADER, BODY = CLEAN.split("\n", 1)
-
-
-@pytest.fixture
-def read(tmp_path, load):
-    def read(content, file="table.csv", **settings):
-        (tmp_path / file).write_bytes(content.encode() if isinstance(content, str) else content)
-        return load("file", path=tmp_path / file, **settings)
-
-    return read
 
 
 def rows(dataset):
@@ -72,6 +65,19 @@ def test_every_row_arrives_once_with_its_label(read):
         pytest.param(FRAME.assign(note='a, "b"\n\nc').to_csv(index=False), {"drop": "note"}, id="notes"),
         pytest.param(gzip.compress(CLEAN.encode(), mtime=0), {"file": "t.CSV.gz"}, id="gzip"),
         pytest.param(CLEAN.replace(",", "\t"), {"file": "t.tsv"}, id="tsv"),
+        pytest.param(f"```csv\n{CLEAN}```\n", {}, id="Markdown"),
+        pytest.param(EUROPEAN, {}, id="semicolons and decimal commas"),
+        pytest.param(FRAME.to_csv(index=False, decimal=","), {}, id="quoted decimal commas"),
+        pytest.param(CLEAN.replace(",", "\t"), {}, id="tabs"),
+        pytest.param(f"Trees\n\n{EUROPEAN}", {}, id="title"),
+        pytest.param(f"Trees,,\n{CLEAN}", {}, id="padded title"),
+        pytest.param(f"Trees, by size\n{CLEAN}", {}, id="title with a comma"),
+        pytest.param(f"# Bob's\nSource:,survey,\n{CLEAN}", {}, id="notes above"),
+        pytest.param(f"{HEADER}\n--,--,--\n{BODY}", {}, id="rule"),
+        pytest.param(CLEAN.replace("oak", "OAK.", 1), {}, id="one label in capitals"),
+        pytest.param(CLEAN.replace("-7.0", "\u2212\uff17"), {}, id="wide digits"),
+        pytest.param(FRAME.assign(size=FRAME["size"].astype(str) + " %").to_csv(), {}, id="percent"),
+        pytest.param(FRAME.iloc[:, [2, 0, 1]].rename(columns={"espèce": "Label"}).to_csv(), {}, id="label"),
         pytest.param(FRAME.to_parquet(), {"file": "t.parquet"}, id="parquet"),
         pytest.param(
             FRAME.rename_axis("n").to_parquet(index=True), {"file": "t.parquet"}, id="parquet index"
@@ -91,29 +97,54 @@ def test_a_table_saved_another_way_gives_the_same_rows(content, settings, read, 
     assert rows(read(content, **settings)) == rows(clean)
 
 
-EUROPEAN = FRAME.to_csv(index=False, sep=";", decimal=",")
+def test_a_title_above_a_workbooks_table_makes_no_difference(read, tmp_path):
+    FRAME.to_excel(tmp_path / "t.xlsx", index=False, startrow=2)
+    book = openpyxl.load_workbook(tmp_path / "t.xlsx")
+    book.active["A1"] = "Trees"
+    book.save(tmp_path / "t.xlsx")
+    assert rows(read((tmp_path / "t.xlsx").read_bytes(), "t.xlsx")) == rows(read(CLEAN))
+    with pytest.raises(UserError, match="Cannot read"):
+        read("no workbook", "t.xlsx")
+
+
+@pytest.mark.parametrize(("separator", "marks"), [(",", ",."), (";", ".,"), (";", "\u00a0,"), ("\t", "'.")])
+def test_thousands_marks_are_read_where_the_decimal_mark_shows(separator, marks, read):
+    large = FRAME.assign(size=FRAME["size"] * 987.5)
+    marked = large["size"].map(lambda size: f"{size:,}".translate(str.maketrans(",.", marks)))
+    assert rows(read(large.assign(size=marked).to_csv(sep=separator))) == rows(read(large.to_csv()))
+
+
+@pytest.mark.parametrize(("mark", "decimal"), [(",", "point"), (".", "comma")])
+def test_a_mark_that_may_be_either_needs_an_answer(mark, decimal, read):
+    large = FRAME.assign(size=np.arange(24) * 111 + 800)
+    marked = large.assign(size=large["size"].map(lambda size: f"{size:,}".replace(",", mark))).to_csv(sep=";")
+    with pytest.raises(UserError, match=f"data.decimal={decimal}"):
+        read(marked)
+    assert rows(read(marked, decimal=decimal)) == rows(read(large.to_csv()))
+
+
+def test_one_message_names_every_cause(read):
+    lines = CLEAN.split("\n")
+    lines[4], lines[7], lines[9], lines[12] = "about 3,1,oak", "1,inf,oak", "1,2", "1,2,elm"
+    with pytest.raises(UserError) as error:
+        read("\n".join(lines))
+    for cause in ("5, column 'size'", "8, column 'mass kg' is inf", "10 has 2 cells", "13 is the only row"):
+        assert f"line {cause}" in str(error.value)
 
 
 @pytest.mark.parametrize(
     ("content", "settings", "cure"),
     [
-        (EUROPEAN, {"decimal": "comma"}, {"separator": "semicolon"}),
-        (EUROPEAN, {"separator": "semicolon"}, {"decimal": "comma"}),
+        (EUROPEAN, {"separator": "comma"}, {"separator": "semicolon"}),
+        (EUROPEAN, {"decimal": "point"}, {"decimal": "comma"}),
         (CLEAN.replace(",", ";"), {"separator": "semicolon", "decimal": "comma"}, {"decimal": "point"}),
-        (FRAME.to_csv(index=False, decimal=","), {}, {"decimal": "comma"}),
-        (CLEAN.replace(",", "\t"), {}, {"separator": "tab"}),
-        (f"Trees\n\n{CLEAN}", {}, {"skip_rows": 2}),
-        (f"Trees,,\n{CLEAN}", {}, {"skip_rows": 1}),
-        (f"Trees, by size\n{CLEAN}", {}, {"skip_rows": 1}),
-        (f"Source:,survey,\n{CLEAN}", {}, {"skip_rows": 1}),
         (f"Trees, by size, in spring\n{CLEAN}", {}, {"skip_rows": 1}),
         (BODY, {}, {"header": False}),
         (f"400,410,espèce\n{BODY}", {}, {"header": True}),
         (CLEAN.encode("cp1252"), {}, {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), {}, {"encoding": "utf-16"}),
         (CLEAN, {"skip_rows": 2}, {"skip_rows": 0}),
-        (FRAME.iloc[:, [2, 0, 1]].to_csv(index=False), {}, {"label": "espèce"}),
-        (FRAME.iloc[:, [2, 0, 1]].rename(columns={"espèce": "Label"}).to_csv(), {}, {"label": "label"}),
+        (FRAME.iloc[:, [2, 0, 1]].rename(columns={"espèce": "Class"}).to_csv(), {}, {"label": "class"}),
     ],
     ids=lambda value: "-".join(value) if isinstance(value, dict) else "",
 )
@@ -126,21 +157,16 @@ def test_an_ambiguous_table_is_refused_with_the_setting_that_cures_it(content, s
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (with_line(20, "1,,oak"), "line 20, column 'mass kg' is empty"),
         ("\n\n" + with_line(20, "1,heavy,oak"), "line 22, column 'mass kg': 'heavy' is not a number"),
-        (with_line(20, '"3,013.82",1,oak'), "line 20, column 'size'.*\n.*thousands marks"),
+        (with_line(20, '"3,01",1,oak'), "line 20, column 'size'.*\n.*data.decimal=comma"),
         (with_line(20, "-inf,1,oak"), "line 20, column 'size' is infinite"),
-        (FRAME.assign(size=[True] * 23 + [None]).to_csv(), "line 25, column 'size' is empty"),
         (with_line(20, "True,1,oak"), "line 20, column 'size': 'True' is not a number"),
-        (with_line(20, "NaN,1,oak"), "line 20, column 'size'"),
         (with_line(2, "1,2,3,oak"), "line 2 has 4 cells, but the table has 3"),
         (with_line(20, "1,2"), "line 20 has 2 cells, but the table has 3"),
-        (with_line(20, "1,2,"), "line 20: the label in column 'espèce' is missing"),
         (with_line(20, '1,2,"oak'), "line 20 has a misplaced quote"),
         (CLEAN + "177,120,Total\n", "line 26 is the only row of class 'Total'"),
         (FRAME.assign(espèce="oak").to_csv(), "column 'espèce' has a single class"),
         (FRAME.assign(espèce=FRAME["size"]).to_csv(), "column 'espèce' has 24 .* continuous"),
-        (FRAME.assign(espèce=[1, 2, "NA"] * 8).to_csv(), r"line 4: the label .* missing \('NA'\)"),
         (f"size,Size,espèce\n{BODY}", "several columns named 'size'"),
         (f"size,,espèce\n{BODY}", "line 2 has a value in a column without a name"),
         (f"size,mass,Unnamed: 2\n{BODY}", "line 2 has a value in a column without a name"),
@@ -185,14 +211,12 @@ def test_the_columns_that_were_taken_are_named(tmp_path, capsys):
     assert "Left out as row numbers: 'id'" in said
 
 
-def test_gaps_dates_and_bytes_in_parquet_are_named(read):
-    gap = FRAME.assign(size=pd.array([1] * 23 + [None], "Int64"))
-    with pytest.raises(UserError, match="row 24, column 'size' is empty"):
-        read(gap.to_parquet(), "t.parquet")
-    with pytest.raises(UserError, match=r"row 1, column 'size': '2020-01-01.*not a number"):
-        read(FRAME.assign(size=pd.Timestamp("2020-01-01")).to_parquet(), "t.parquet")
-    with pytest.raises(UserError, match=r"row 1, column 'size': .*not a number"):
-        read(FRAME.assign(size=b"\x89PNG").to_parquet(), "t.parquet")
+def test_parquet_has_gaps_and_categories_too(read):
+    mixed = FRAME.assign(size=pd.array([None, *range(23)], "Int64"), day=pd.date_range("2020", periods=24))
+    mixed = mixed.assign(soil=pd.Categorical(["clay", None, "sand", "sand"] * 6), wet=[True, None, False] * 8)
+    assert rows(read(mixed.to_parquet(), "t.parquet", label="espèce")) == rows(
+        read(mixed.to_csv(), label="espèce")
+    )
     with pytest.raises(UserError, match="not a readable Parquet file"):
         read(CLEAN, "t.parquet")
 

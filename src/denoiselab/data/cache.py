@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +13,8 @@ import platformdirs
 
 from denoiselab.data.dataset import SPLITS, Dataset, Split, digest
 from denoiselab.errors import UserError
+
+_OPTIONAL = ("unlabelled", "parts")  # arrays that only have a file where a data set has them
 
 
 def cache_folder() -> Path:
@@ -58,8 +60,9 @@ def _seal(facts: dict[str, object], arrays: list[np.ndarray]) -> str:
     return digest(facts, [(a.dtype.str, a.shape, zlib.crc32(a.data)) for a in arrays])
 
 
-def _files(folder: Path) -> list[Path]:
-    return [folder / f"{split}-{field}.npy" for split in SPLITS for field in Split._fields]
+def _files(folder: Path, optional: Iterable[str]) -> list[Path]:
+    names = [f"{split}-{field}" for split in SPLITS for field in Split._fields]
+    return [folder / f"{name}.npy" for name in [*names, *optional]]
 
 
 def _save(dataset: Dataset, folder: Path, private: bool) -> None:
@@ -67,9 +70,11 @@ def _save(dataset: Dataset, folder: Path, private: bool) -> None:
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(mode=0o700 if private else 0o777)
     arrays = [np.ascontiguousarray(array) for split in dataset.splits for array in split]
-    for path, array in zip(_files(partial), arrays, strict=True):
+    optional = {name: array for name in _OPTIONAL if len(array := getattr(dataset, name))}
+    arrays += map(np.ascontiguousarray, optional.values())
+    for path, array in zip(_files(partial, optional), arrays, strict=True):
         np.save(path, array)
-    facts = {key: value for key, value in vars(dataset).items() if key not in SPLITS}
+    facts = {key: value for key, value in vars(dataset).items() if key not in (*SPLITS, *_OPTIONAL)}
     (partial / "facts.json").write_text(json.dumps({**facts, "seal": _seal(facts, arrays)}))
     shutil.rmtree(folder, ignore_errors=True)
     partial.rename(folder)
@@ -78,8 +83,9 @@ def _save(dataset: Dataset, folder: Path, private: bool) -> None:
 def _open(folder: Path) -> Dataset | None:
     try:
         facts = json.loads((folder / "facts.json").read_bytes())
+        optional = [name for name in _OPTIONAL if (folder / f"{name}.npy").exists()]
         # Copy-on-write: torch wants writable arrays, and no write may reach the file.
-        arrays = [np.asarray(np.load(path, mmap_mode="c")) for path in _files(folder)]
+        arrays = [np.asarray(np.load(path, mmap_mode="c")) for path in _files(folder, optional)]
         if facts.pop("seal") != _seal(facts, arrays):
             return None
     except Exception:  # damage takes many forms: a broken .npy header raises tokenize's errors
@@ -92,4 +98,5 @@ def _open(folder: Path) -> Dataset | None:
         image_shape=facts["image_shape"] and tuple(facts["image_shape"]),
         checksum=facts["checksum"],
         schema=facts["schema"],
+        **dict(zip(optional, arrays[6:])),
     )

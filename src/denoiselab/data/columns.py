@@ -3,16 +3,18 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from denoiselab.data.encoding import MOST_CATEGORIES
 from denoiselab.data.rows import Rows
 from denoiselab.errors import UserError
 
 LABEL_NAMES = ("label", "labels", "class", "target")
-ROW_NUMBER_NAMES = ("index", "level_0", "id")
+IDENTIFIER = re.compile(r"(?i:index|level_0|rownames|(.*[\W_])?id)|.*[a-z]I[dD]")
+DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T].*)?")
 
 
 def key(name: str) -> str:
@@ -29,9 +31,9 @@ def is_unnamed(name: str) -> bool:
     return is_index(name) or bool(re.fullmatch(r"(unnamed: \d+(\.\d+)?)?", key(name)))
 
 
-def listing(names: Sequence[str]) -> str:
-    shown = ", ".join(repr(name[:40]) for name in names[:8])
-    return shown + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+def listing(names: Sequence[str], most: int = 8) -> str:
+    shown = ", ".join(repr(name[:40]) for name in names[:most])
+    return shown + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _positions(origin: object, header: Sequence[str]) -> dict[str, int]:
@@ -56,7 +58,9 @@ class TrainingColumns:
 
     label: str | None
     drop: Sequence[str]
+    categories: Sequence[str] = ()  # even if they hold numbers
     labelled = True
+    others_are_numbers = False
     fewest = 2  # columns that a header must name
 
     def without_header(self, origin: object, width: int, filled: int) -> list[str]:
@@ -72,14 +76,13 @@ class TrainingColumns:
         if self.label is not None:
             [label] = _find(origin, positions, [self.label], "named by data.label")
         else:
-            label = kept[-1]
-            likelier = [header[at] for at in kept if key(header[at]) in LABEL_NAMES]
-            if likelier and key(header[label]) not in LABEL_NAMES:
-                raise UserError(
-                    f"{origin}: is the label {likelier[0]!r}, or the last column, {header[label]!r}?\n"
-                    "Say which with data.label=NAME."
-                )
+            named = [at for at in kept if key(header[at]) in ("label", "labels", "target")]
+            label = named[0] if len(named) == 1 and key(header[kept[-1]]) not in LABEL_NAMES else kept[-1]
         return [at for at in kept if at != label], label
+
+    def text(self, origin: object, names: Sequence[str]) -> list[int]:
+        """Which of the features are categories whatever they hold."""
+        return _find(origin, _positions(origin, names), self.categories, "in data.categories or data.group")
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,11 @@ class KnownColumns:
     label: str | None
     header: Sequence[str] | None  # all columns of the training file
     labelled: bool
+    categories: Collection[int] = ()  # positions among the features
+    others_are_numbers = True
+
+    def text(self, origin: object, names: Sequence[str]) -> list[int]:
+        return list(self.categories)
 
     @property
     def fewest(self) -> int:
@@ -129,18 +137,43 @@ class KnownColumns:
 Columns = TrainingColumns | KnownColumns
 
 
-def row_number_columns(rows: Rows) -> list[str]:
-    """An index that was saved under a name gives the label away in any file sorted by class."""
-    found = []
-    for at, name in enumerate(rows.names or ()):
-        values = rows.x[:, at]
-        if key(name) in ROW_NUMBER_NAMES:
-            numbers_rows = (values == np.round(values)).all() and len(np.unique(values)) == len(values)
-        else:
-            numbers_rows = at == 0 and len(values) >= 20 and _counts(np.sort(values))
-        if numbers_rows:
-            found.append(name)
-    return found
+def doubt_about_label(rows: Rows) -> list[str]:
+    """`class` may name the label, or a feature such as a passenger's."""
+    likelier = [name for name in rows.names or () if key(name) in LABEL_NAMES]
+    if not likelier or key(rows.label or "label") in LABEL_NAMES:
+        return []
+    return [
+        f"{rows.origin}: is the label {likelier[0]!r}, or the last column, {rows.label!r}?\n"
+        "Say which with data.label=NAME."
+    ]
+
+
+def useless_columns(rows: Rows, stated: Collection[int] = ()) -> dict[int, str]:
+    """The columns to leave out, each with the reason. None of `stated` is among them."""
+    reasons = {at: _why_useless(rows, at) for at in range(len(rows.names or ())) if at not in stated}
+    return {at: reason for at, reason in reasons.items() if reason}
+
+
+def _why_useless(rows: Rows, at: int) -> str | None:
+    assert rows.names
+    values = rows.x[:, at]
+    if at in rows.categories:
+        names = rows.categories[at]
+        counts = np.sort(np.bincount(values[~np.isnan(values)].astype(int)))
+        if len(names) <= 1:
+            return None if names and counts.sum() < len(values) else "constant"
+        if all(map(DATE.fullmatch, names)):
+            return "dates"
+        scattered = 2 * len(names) > counts.sum() or 10 * counts[-MOST_CATEGORIES:].sum() < counts.sum()
+        return "identifiers or free text" if len(names) > 10 and scattered else None
+    if np.isnan(values[0]) and np.isnan(values).all():
+        return "empty"
+    # An index that was saved under a name gives the label away in any file sorted by class.
+    if IDENTIFIER.fullmatch(rows.names[at]):
+        numbers_rows = (values == np.round(values)).all() and len(np.unique(values)) > 0.9 * len(values)
+    else:
+        numbers_rows = at == 0 and len(values) >= 20 and _counts(np.sort(values))
+    return "row numbers" if numbers_rows else None
 
 
 def _counts(values: np.ndarray) -> bool:

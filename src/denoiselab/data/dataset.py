@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 SPLITS = ("train", "valid", "test")
-SCHEMA_FORMAT = 1
+SCHEMA_FORMAT = 2  # 1 if the columns are only scaled
 
 
 class Split(NamedTuple):
@@ -36,6 +36,31 @@ class Dataset:
     image_shape: tuple[int, int] | None  # pixels are upright, row by row
     checksum: str
     schema: dict[str, Any]  # plain JSON: what `read_features` needs to treat new rows alike
+    unlabelled: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))  # like `train.x`
+    # With `data.folds`, the part of each training and then each validation row. Part p is in fold p % folds.
+    parts: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @property
+    def has_rare_class(self) -> bool:
+        return self.schema.get("noticed", {}).get("rare_class", False)
+
+    def fold(self, number: int, folds: int) -> "Dataset":
+        """The same test rows, with this fold as the validation rows."""
+        x, y = (np.concatenate(arrays) for arrays in zip(self.train, self.valid))
+        held = self.parts % folds == number
+        parts = np.concatenate([self.parts[~held], self.parts[held]])
+        return replace(self, train=Split(x[~held], y[~held]), valid=Split(x[held], y[held]), parts=parts)
+
+    def for_training(self) -> tuple[Split, Split]:
+        """The rows that a network learns from, and those that choose its epoch.
+
+        A fold that chose the epoch would flatter networks against other models, so one part does that.
+        """
+        if not len(self.parts):
+            return self.train, self.valid
+        (x, y), parts = self.train, self.parts[: len(self.train.y)]
+        held = parts == parts.min()
+        return Split(x[~held], y[~held]), Split(x[held], y[held])
 
     @property
     def splits(self) -> tuple[Split, Split, Split]:
@@ -45,6 +70,11 @@ class Dataset:
     def shape(self) -> DataShape:
         train, valid, test = (len(split.y) for split in self.splits)
         return DataShape(train, valid, test, self.train.x.shape[1], len(self.classes))
+
+
+def parts_for(folds: int) -> int:
+    """About ten, and at least two in each fold."""
+    return folds * max(2, round(10 / folds))
 
 
 def digest(*facts: Any) -> str:

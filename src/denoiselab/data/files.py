@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,11 @@ import numpy as np
 from pydantic import ValidationError
 
 from denoiselab.data import formats
-from denoiselab.data.columns import Columns, KnownColumns
+from denoiselab.data.columns import Columns, KnownColumns, listing
 from denoiselab.data.dataset import SCHEMA_FORMAT
+from denoiselab.data.encoding import Encoding
 from denoiselab.data.rows import Rows, from_arrays, refuse_if_too_large
-from denoiselab.data.scaling import Scaling
+from denoiselab.data.summary import TIME_ORDER
 from denoiselab.errors import UserError
 from denoiselab.settings.data import Layout
 
@@ -24,11 +25,13 @@ TEXT_TABLES = (".csv", ".tsv", ".txt", ".data")
 
 def read_rows(path: Path, layout: Layout, columns: Columns) -> Rows:
     suffix = formats.suffix(path)
-    if suffix in (*TEXT_TABLES, ".parquet"):
+    if suffix in (*TEXT_TABLES, ".parquet", ".xlsx"):
         from denoiselab.data import tables
 
         if suffix == ".parquet":
             return tables.read_parquet(path, columns)
+        if suffix == ".xlsx":
+            return tables.read_workbook(path, layout, columns)
         return tables.read_text_table(path, layout, columns)
     if suffix == ".npz":
         return _read_npz(path, columns.labelled)
@@ -37,7 +40,7 @@ def read_rows(path: Path, layout: Layout, columns: Columns) -> Rows:
     if is_idx(path):
         return _read_idx_images(path, columns.labelled)
     raise UserError(
-        f"{path} has a format that cannot be read. Save it as .csv, .tsv, .parquet, .npz or .amat "
+        f"{path} has a format that cannot be read. Save it as .csv, .tsv, .xlsx, .parquet, .npz or .amat "
         "(each also as .gz), or give a folder of IDX files."
     )
 
@@ -142,9 +145,35 @@ def read_features(
     warn: Callable[[str], None] | None = None,
     **layout_overrides: Any,
 ) -> np.ndarray:
-    """New rows, scaled like a `Dataset`'s: float32 (rows, features). `warn` is told of clipped values.
+    """New rows, encoded like a `Dataset`'s: float32 (rows, features). `warn` is told what to doubt."""
+    rows, encoding = read_new_rows(path, schema, **layout_overrides), Encoding.of(schema)
+    if encoding.fills is None and np.isnan(rows.x).any():
+        row, column = np.argwhere(np.isnan(rows.x))[0]
+        raise UserError(
+            f"{rows.place(row)}, column {rows.name(column)} is empty or NaN, and this trial has stored"
+            " nothing to fill gaps with.\nGive it a value, or remove the row."
+        )
+    if warn:
+        for doubt in _doubts(rows, encoding, schema):
+            warn(doubt)
+    return encoding.apply(rows)
 
-    The other keywords are `Layout`'s fields. One that is absent or None is as in the training file.
+
+def _doubts(rows: Rows, encoding: Encoding, schema: Mapping[str, Any]) -> Iterator[str]:
+    if encoding.scaling.count_clipped(numbers := encoding.numbers(rows)):
+        yield encoding.scaling.describe_clipping(numbers)
+    for at in encoding.categories:
+        unknown = rows.x[(encoding.codes(rows, at) < 0) & ~np.isnan(rows.x[:, at]), at]
+        if names := [rows.categories[at][int(code)] for code in np.unique(unknown)]:
+            yield f"In column {rows.name(at)}, the model knows nothing of {listing(names)}."
+    if schema.get("noticed", {}).get("time_order"):
+        yield TIME_ORDER.replace("The rows", "The trial's rows")
+
+
+def read_new_rows(path: Path | str, schema: Mapping[str, Any], **layout_overrides: Any) -> Rows:
+    """A file's rows with the columns of a trial's training rows, for `Encoding.of(schema)`.
+
+    The keywords are `Layout`'s fields. One that is absent or None is as it was stated for the training file.
     """
     if schema.get("format", SCHEMA_FORMAT) > SCHEMA_FORMAT:
         raise UserError("This trial was saved by a later release of denoiselab. Upgrade to use it.")
@@ -155,22 +184,18 @@ def read_features(
     except ValidationError as error:
         first = error.errors()[0]
         raise UserError(f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}.") from error
-    columns = KnownColumns(
-        schema["features"],
-        schema.get("feature_names"),
-        schema.get("label"),
-        schema.get("header"),
-        labelled=False,
-    )
+    encoding = Encoding.of(schema)
+    names = [schema.get(key) for key in ("feature_names", "label", "header")]
+    columns = KnownColumns(encoding.columns, *names, labelled=False, categories=encoding.categories)  # type: ignore[misc]
     refuse_if_too_large(path, estimate_values(path))
     rows = read_rows(path, layout, columns)
-    check_width(rows, schema["features"])
+    check_width(rows, encoding.columns)
+    if encoding.categories.keys() != rows.categories.keys():
+        raise UserError(f"{path} has only numbers, but the training rows had categories. Give a table.")
+    rows.check()
     if "scaling" not in schema:
-        return _as_in_named_set(path, rows, schema)
-    scaling = Scaling.from_json(schema["scaling"])
-    if warn and scaling.count_clipped(rows.x):
-        warn(scaling.describe_clipping(rows.x))
-    return scaling.apply(rows.x)
+        rows.x = _as_in_named_set(path, rows, schema)
+    return rows
 
 
 def _as_in_named_set(path: Path, rows: Rows, schema: Mapping[str, Any]) -> np.ndarray:
@@ -179,9 +204,9 @@ def _as_in_named_set(path: Path, rows: Rows, schema: Mapping[str, Any]) -> np.nd
         x /= schema["idx_white"]
     if formats.suffix(path) == ".amat" and schema["amat_by_column"]:
         x = formats.transposed(x)
-    if x.min() < 0 or x.max() > 1:
+    if (x < 0).any() or (x > 1).any():
         raise UserError(
-            f"{path} has values from {x.min():g} to {x.max():g}, but the model knows pixels in [0, 1].\n"
-            "Divide them by the value of white."
+            f"{path} has values from {np.nanmin(x):g} to {np.nanmax(x):g}, but the model knows pixels in"
+            " [0, 1].\nDivide them by the value of white."
         )
     return x

@@ -2,24 +2,50 @@
 
 import functools
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from denoiselab.data import cache, files
-from denoiselab.data.columns import KnownColumns, TrainingColumns, row_number_columns
+from denoiselab.data.assembly import assemble, is_only_scaled
+from denoiselab.data.columns import KnownColumns, TrainingColumns, doubt_about_label, key, useless_columns
 from denoiselab.data.dataset import Dataset, DataShape, digest
 from denoiselab.data.formats import content_hash
 from denoiselab.data.rows import refuse_if_too_large
-from denoiselab.data.splitting import assemble
 from denoiselab.errors import UserError
 from denoiselab.settings.data import FileData
 
 # Part of every file's checksum. Raise it when a change in reading, splitting or scaling alters any rows.
 REVISION = 2
+# Part of it unless every column is a feature and is only scaled. Raise it for a change to any other file.
+ENCODING_REVISION = 1
 
-_shapes: dict[str, DataShape] = {}  # by checksum: the planner asks once for every trial
+_known: dict[str, tuple[str, DataShape]] = {}  # by cache entry: the planner asks once for every trial
 
 
 def checksum(settings: FileData) -> str:
+    return _facts(settings)[0]
+
+
+def describe(settings: FileData) -> DataShape:
+    return _facts(settings)[1]
+
+
+def load(settings: FileData) -> Dataset:
+    return cache.cached(_entry(settings), lambda: _build(settings), private=True)
+
+
+def _facts(settings: FileData) -> tuple[str, DataShape]:
+    if (name := _entry(settings).name) not in _known:
+        dataset = load(settings)
+        _known[name] = dataset.checksum, dataset.shape
+    return _known[name]
+
+
+def _entry(settings: FileData) -> Path:
+    return cache.entry("file", digest(_source(settings), settings.decimal, settings.split, ENCODING_REVISION))
+
+
+def _source(settings: FileData) -> str:
     contents = {
         split: [
             _content_hash(file) for file in ([path, files.idx_labels(path)] if files.is_idx(path) else [path])
@@ -29,17 +55,6 @@ def checksum(settings: FileData) -> str:
     return digest(contents, settings.effective(), REVISION)
 
 
-def load(settings: FileData) -> Dataset:
-    expected = checksum(settings)
-    return cache.cached(cache.entry("file", expected), lambda: _build(settings, expected), private=True)
-
-
-def describe(settings: FileData) -> DataShape:
-    if (key := checksum(settings)) not in _shapes:
-        _shapes[key] = load(settings).shape
-    return _shapes[key]
-
-
 def _paths(settings: FileData) -> dict[str, Path]:
     paths = {split: files.one_file(path) for split, path in settings.paths.items()}
     if settings.path.is_dir() and "train" in (images := files.idx_images(settings.path)):
@@ -47,21 +62,33 @@ def _paths(settings: FileData) -> dict[str, Path]:
     return paths
 
 
-def _build(settings: FileData, expected: str) -> Dataset:
-    paths, layout = _paths(settings), settings.layout
-    main = files.read_rows(paths.pop("train"), layout, TrainingColumns(settings.label, settings.drop))
-    if main.header is None and (settings.label or settings.drop):
-        raise UserError(f"{main.origin} has no column names, so data.label and data.drop cannot apply to it.")
-    row_numbers = row_number_columns(main)
-    if row_numbers:
-        main = main.without(row_numbers)
-    columns = KnownColumns(main.x.shape[1], main.names, main.label, main.header, labelled=True)
+def _build(settings: FileData) -> Dataset:
+    source, paths, layout = _source(settings), _paths(settings), settings.layout
+    stated = [*settings.categories, *filter(None, [settings.group])]
+    wanted = TrainingColumns(settings.label, settings.drop, stated)
+    main = files.read_rows(paths.pop("train"), layout, wanted)
+    if main.header is None and (settings.label or settings.drop or stated):
+        raise UserError(
+            f"{main.origin} has no column names for data.label, data.drop, data.categories or data.group."
+        )
+    if settings.label is None:
+        main.faults += doubt_about_label(main)
+    names = main.names or []
+    useless, groups = useless_columns(main, wanted.text(main.origin, names)), None
+    if settings.group:
+        at = list(map(key, names)).index(key(settings.group))
+        useless[at], groups = "the groups", main.x[:, at]
+    main = main.without(useless)
+    columns = KnownColumns(main.x.shape[1], main.names, main.label, main.header, True, main.categories)
     given = {"train": main} | {split: files.read_rows(path, layout, columns) for split, path in paths.items()}
-    if checksum(settings) != expected:
+    if _source(settings) != source:
         raise UserError(f"{settings.path} changed while it was read. Run the command again.")
     # Without a header to find, rows skipped in a later file would be lost unnoticed.
     saved = layout.model_dump(exclude={"skip_rows"} if layout.header is False else None)
-    return assemble(given, settings, expected, layout=saved, row_numbers=row_numbers)
+    left_out = {names[at]: reason for at, reason in useless.items()}
+    dataset = assemble(given, settings, groups, layout=saved, left_out=left_out)
+    plain = is_only_scaled(dataset) and not left_out
+    return replace(dataset, checksum=source if plain else digest(source, ENCODING_REVISION))
 
 
 def _content_hash(path: Path) -> str:

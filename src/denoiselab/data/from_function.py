@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from denoiselab.data.assembly import assemble, is_only_scaled
+from denoiselab.data.columns import useless_columns
 from denoiselab.data.dataset import SPLITS, Dataset, DataShape, digest
 from denoiselab.data.rows import Rows, from_arrays
-from denoiselab.data.splitting import assemble
 from denoiselab.errors import UserError
 from denoiselab.settings.data import UserData
 
@@ -20,10 +21,18 @@ _seen: dict[tuple[Callable[..., Any], str], tuple[str, DataShape]] = {}
 
 
 def load(settings: UserData) -> Dataset:
-    dataset = assemble(_call(settings), settings, checksum="")
-    arrays = [np.ascontiguousarray(array) for split in dataset.splits for array in split]
-    hashes = [hashlib.sha256(array.data).hexdigest() for array in arrays]
-    found = digest(hashes, dataset.classes, dataset.image_shape, dataset.schema)
+    given = _call(settings)
+    text = {at: why for at, why in useless_columns(given["train"]).items() if at in given["train"].categories}
+    left_out = {(given["train"].names or [])[at]: reason for at, reason in text.items()}
+    dataset = assemble(
+        {split: rows.without(text) for split, rows in given.items()}, settings, left_out=left_out
+    )
+    arrays = [array for split in dataset.splits for array in split]
+    arrays += filter(len, [dataset.unlabelled, dataset.parts])
+    hashes = [hashlib.sha256(np.ascontiguousarray(array).data).hexdigest() for array in arrays]
+    idle = ("encoding", "noticed", "left_out") if is_only_scaled(dataset) else ()
+    schema = {key: value for key, value in dataset.schema.items() if key not in idle}
+    found = digest(hashes, dataset.classes, dataset.image_shape, schema)
     if _seen.setdefault(_key(settings), (found, dataset.shape))[0] != found:
         del _seen[_key(settings)]
         raise UserError(
@@ -77,4 +86,8 @@ def _call(settings: UserData) -> dict[str, Rows]:
             f"{name} must return (X, y), or a dict of such pairs with the key 'train' "
             "and, if it has them, 'valid' and 'test'."
         )
-    return {split: from_arrays(f"{name} ({split})", *pair) for split, pair in pairs.items()}
+    train = from_arrays(f"{name} (train)", *pairs["train"])
+    others = {split: pair for split, pair in pairs.items() if split != "train"}
+    return {"train": train} | {
+        split: from_arrays(f"{name} ({split})", x, y, train.categories) for split, (x, y) in others.items()
+    }

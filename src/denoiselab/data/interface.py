@@ -5,9 +5,9 @@ from types import ModuleType
 import numpy as np
 
 from denoiselab.data import from_files, from_function, named
-from denoiselab.data.columns import listing
 from denoiselab.data.dataset import Dataset, DataShape
-from denoiselab.data.splitting import doubt_about_minus_one
+from denoiselab.data.labels import doubt_about_minus_one
+from denoiselab.data.summary import summary
 from denoiselab.errors import UserError
 from denoiselab.settings.data import DataSettings, FileData, NamedData, OwnData, UserData
 
@@ -42,15 +42,6 @@ def prepare(settings: DataSettings) -> None:
                 f"{settings.label_in_tables}: {doubt}\n"
                 "For a class, add ++data.minus_one=class. Otherwise remove those rows."
             )
-    if isinstance(settings, FileData) and dataset.schema["label"]:
-        print(_columns_taken(settings, dataset))
-
-
-def _columns_taken(settings: FileData, dataset: Dataset) -> str:
-    text = (
-        f"{settings.path.name}: the label is column {dataset.schema['label']!r}, with"
-        f" {len(dataset.classes)} classes, and the features are {listing(dataset.schema['feature_names'])}."
-    )
-    if row_numbers := dataset.schema.get("row_numbers"):
-        text += f" Left out as row numbers: {listing(row_numbers)}."
-    return text
+    name = settings.path.name if isinstance(settings, FileData) else settings.name
+    if isinstance(settings, OwnData) and (text := summary(name, dataset)):
+        print(text)

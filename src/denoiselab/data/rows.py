@@ -1,9 +1,10 @@
-"""A user's rows as a reader found them: checked, but not yet split or scaled."""
+"""A user's rows as a reader found them: not yet split or encoded."""
 
 import math
 import re
 import unicodedata
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,99 +15,118 @@ from denoiselab.errors import UserError
 # At the peak: the rows as float64, scaled as float32, and again in their splits; and some room.
 BYTES_PER_VALUE = 20
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "inf", "-inf"}
+GAPS = {"", "?", "na", "n/a", "nan", "null", "<na>", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
+MOST_FAULTS = 12  # in one message
 
 
 @dataclass(eq=False)
 class Rows:
     origin: str  # the file or function, for messages
-    x: np.ndarray  # (rows, features), any real type
+    x: np.ndarray  # (rows, features), any real type; NaN is a gap
     labels: list[Any] | None  # None when they were not asked for
     names: list[str] | None = None  # of the features
     label: str | None = None  # the name of the label column
     lines: list[int] | None = None  # where each row is in a text file
     header: list[str] | None = None  # all columns of a table
     image_shape: tuple[int, int] | None = None
+    categories: dict[int, list[str]] = field(default_factory=dict)  # by column, which has positions in them
+    booleans: set[int] = field(default_factory=set)  # the columns whose 1 and 0 were true and false
+    faults: list[str] = field(default_factory=list)  # gathered, so that one message can name them all
 
     def __post_init__(self) -> None:
         if not self.x.size:
             raise UserError(f"{self.origin} has no {'features' if len(self.x) else 'rows'}.")
-        # A row's extremes show any NaN or infinity, and need no array of the data's size.
-        finite = np.isfinite(self.x.min(1)) & np.isfinite(self.x.max(1))
-        if not finite.all():
-            row = int(finite.argmin())
-            column = int(np.isfinite(self.x[row]).argmin())
-            name = repr(self.names[column]) if self.names else column + 1
-            cause = "is empty or NaN" if np.isnan(self.x[row, column]) else "is infinite"
-            raise UserError(
-                f"{self.place(row)}, column {name} {cause}. Give it a finite value, or remove the row."
-            )
 
     def place(self, row: int) -> str:
-        return place(self.origin, self.lines, row)
+        return f"{self.origin}, line {self.lines[row]}" if self.lines else f"{self.origin}, row {row + 1}"
 
-    def without(self, features: list[str]) -> "Rows":
-        names = self.names or []
-        kept = [at for at, name in enumerate(names) if name not in features]
-        return replace(self, x=self.x[:, kept], names=[names[at] for at in kept])
+    def name(self, column: int) -> str:
+        return repr(self.names[column]) if self.names else str(column + 1)
 
-    def class_names(self) -> list[str]:
-        """Each row's label as text, in which padding and the form of a whole number do not count."""
-        assert self.labels is not None
-        texts = [_text(label) for label in self.labels]
-        distinct = set(texts)
-        words = {text for text in distinct if not NUMBER.fullmatch(text)}
-        # Among words, NA may be North America. Among numbers, it is a gap.
-        numeric = words != distinct and all(not w or w.casefold() in MISSING for w in words)
-        if gaps := words if numeric else words & {""}:
-            row = next(row for row, text in enumerate(texts) if text in gaps)
-            found = f" ({texts[row]!r})" if texts[row] else ""
-            column = f" in column {self.label!r}" if self.label else ""
-            raise UserError(
-                f"{self.place(row)}: the label{column} is missing{found}. Fill it in, or remove the row."
-            )
-        if not numeric:
-            return texts
-        plain = {text: _plain_number(text) for text in distinct}
-        return [plain[text] for text in texts]
+    def all_faults(self) -> list[str]:
+        # A column's extremes show any infinity, and need no array of the data's size.
+        infinite = np.isinf(np.fmin.reduce(self.x)) | np.isinf(np.fmax.reduce(self.x))
+        return self.faults + [
+            f"{self.place(int(np.isinf(self.x[:, at]).argmax()))}, column {self.name(at)} is infinite.\n"
+            "Give it a finite value, or leave it empty."
+            for at in np.flatnonzero(infinite).tolist()
+        ]
 
+    def check(self) -> None:
+        refuse(self.all_faults())
 
-def place(origin: object, lines: list[int] | None, row: int) -> str:
-    return f"{origin}, line {lines[row]}" if lines else f"{origin}, row {row + 1}"
+    def without(self, columns: Collection[int]) -> "Rows":
+        if not columns:
+            return self
+        kept = [at for at in range(self.x.shape[1]) if at not in columns]
+        return replace(
+            self,
+            x=self.x[:, kept],
+            names=self.names and [self.names[at] for at in kept],
+            categories={new: self.categories[at] for new, at in enumerate(kept) if at in self.categories},
+            booleans={new for new, at in enumerate(kept) if at in self.booleans},
+        )
 
 
-def _text(label: Any) -> str:
-    if label is None or (isinstance(label, float) and math.isnan(label)):
-        return ""
-    text = label.decode(errors="backslashreplace") if isinstance(label, bytes) else str(label)
+def refuse(faults: list[str]) -> None:
+    """A fault is a cause, and may have a cure on a second line. Each cure is given once, after its causes."""
+    causes: dict[str, list[str]] = {}
+    for cause, _, cure in (fault.partition("\n") for fault in faults):
+        causes.setdefault(cure, []).append(cause)
+    lines = []
+    for cure, found in causes.items():
+        more = f"There are {len(found) - MOST_FAULTS:,} more like these." if found[MOST_FAULTS:] else ""
+        lines += filter(None, [*found[:MOST_FAULTS], more, cure])
+    if lines:
+        raise UserError("\n".join(lines))
+
+
+def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
-def _plain_number(text: str) -> str:
-    """3.0 and 3.000e+00 are the class 3. A code such as 007 stays as it is."""
-    if "." in text and float(text).is_integer():
+def folded(text: str) -> str:
+    """What is left of a word without its case, its width and a full stop."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+
+
+def plain_number(text: str) -> str:
+    """3.0 and 3.000e+00 are 3. A code such as 007 stays as it is, and so does a word."""
+    if "." in text and NUMBER.fullmatch(text) and float(text).is_integer():
         return str(int(float(text)))
     return text
 
 
-def from_arrays(origin: str, x: Any, y: Any = None) -> Rows:
-    """`x` is (rows, features), or (rows, height, width) for images."""
-    names = [str(name) for name in x.columns] if hasattr(x, "columns") else None
+def from_arrays(origin: str, x: Any, y: Any = None, text: Collection[int] | None = None) -> Rows:
+    """`x` is a DataFrame, (rows, features), or (rows, height, width) for images.
+
+    `text` has the positions of a DataFrame's categories, if training has already told them.
+    """
+    if hasattr(x, "iloc") and x.ndim == 2:
+        from denoiselab.data.cells import from_frame  # pandas is slow to import
+
+        rows = from_frame(origin, x, text)
+    else:
+        rows = _from_array(origin, x)
+    if y is not None:
+        y = np.asarray(y.to_numpy(object, na_value=None) if hasattr(y, "iloc") else y)
+        if y.shape not in ((len(rows.x),), (len(rows.x), 1)):
+            raise UserError(f"{origin}: y must hold one label for each of {len(rows.x)} rows, not {y.shape}.")
+        rows.labels = y.ravel().tolist()
+    return rows
+
+
+def _from_array(origin: str, x: Any) -> Rows:
     try:
         x = np.asarray(x)
-        if x.dtype.kind == "O":  # a DataFrame of mixed types
+        if x.dtype.kind == "O":
             x = x.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise UserError(f"{origin}: X is not an array of numbers ({error}).") from error
     if x.dtype.kind not in "biuf" or x.ndim < 2:
         raise UserError(f"{origin}: X must be real numbers, (rows, features), not {x.dtype} {x.shape}.")
-    if y is not None:
-        y = np.asarray(y)
-        if y.shape not in ((len(x),), (len(x), 1)):
-            raise UserError(f"{origin}: y must hold one label for each of {len(x)} rows, not {y.shape}.")
-        y = y.ravel().tolist()
     image_shape = x.shape[1:] if x.ndim == 3 else None
-    return Rows(origin, x.reshape(len(x), math.prod(x.shape[1:])), y, names, image_shape=image_shape)
+    return Rows(origin, x.reshape(len(x), math.prod(x.shape[1:])), None, image_shape=image_shape)
 
 
 def memory_limit(cgroups: Path = Path("/sys/fs/cgroup")) -> int:

@@ -17,10 +17,10 @@ class Scaling:
     @classmethod
     def fit(cls, x: np.ndarray, shared: bool = False) -> "Scaling":
         """With `shared`, one range serves all features, which keeps an image an image."""
-        low, high = x.min(0).astype(np.float64), x.max(0).astype(np.float64)
+        low, high = np.fmin.reduce(x).astype(np.float64), np.fmax.reduce(x).astype(np.float64)
         if shared:
-            low[:], high[:] = low.min(), high.max()
-        return cls(low, high)
+            low[:], high[:] = np.fmin.reduce(low), np.fmax.reduce(high)
+        return cls(np.nan_to_num(low), np.nan_to_num(high))  # NaN: it had only gaps
 
     def apply(self, x: np.ndarray) -> np.ndarray:
         """float32 (rows, features). A feature that was constant in training is always 0."""
@@ -30,11 +30,15 @@ class Scaling:
         scaled = np.empty(x.shape, np.float32)
         # In float64, or a large offset such as a timestamp's would swallow the differences;
         # in blocks, so that this needs no second copy of the data.
-        step = max(1, 2**16 // x.shape[1])
+        step = max(1, 2**16 // max(1, x.shape[1]))
         for start in range(0, len(x), step):
             block = np.clip(x[start : start + step], self.low, self.high)
             scaled[start : start + step] = (block / 2 - low) / span
         return scaled
+
+    def invert(self, scaled: np.ndarray) -> np.ndarray:
+        shares = scaled.astype(np.float64).clip(0, 1)
+        return (1 - shares) * self.low + shares * self.high
 
     def count_clipped(self, x: np.ndarray, margin: float = 0) -> int:
         """How many values lie beyond their feature's range, by more than `margin` times that range."""

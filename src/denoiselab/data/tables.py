@@ -1,75 +1,49 @@
-"""CSV, TSV and Parquet files."""
+"""CSV, TSV, Excel and Parquet files: where their header and their rows are."""
 
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from itertools import chain, islice
 from pathlib import Path
+from statistics import mode
 from typing import IO, Any
 
-import numpy as np
 import pandas as pd
 
+from denoiselab.data.cells import blank_rows, decimal_mark, fill
 from denoiselab.data.columns import Columns, is_index, is_unnamed, listing
 from denoiselab.data.formats import seekable, suffix, unpacked
-from denoiselab.data.rows import NUMBER, Rows, place, refuse_if_too_large
+from denoiselab.data.rows import NUMBER, Rows, refuse
 from denoiselab.errors import UserError
 from denoiselab.settings.data import Layout
 
 VALUES_PER_BLOCK = 2_000_000
+HEAD = 100  # rows that show the separator, the header and the decimal mark
+SEPARATORS = ",;\t|"
 LAYOUT_HINT = (
     "If a title stands above the header, set data.skip_rows to its number of rows; "
     "for another separator, set data.separator=semicolon, comma or tab."
 )
 
+Record = tuple[int, int, list[str]]  # a row's index, its line number and its cells
+
 
 def read_text_table(path: Path, layout: Layout, columns: Columns) -> Rows:
-    """`csv` checks the shape, because pandas pads short rows unasked; then pandas reads the numbers."""
-    separator = layout.separator or ("\t" if suffix(path) == ".tsv" else ",")
-    dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
-    labels: list[str] = []
-    lines: list[int] = []
-    wanted: set[int] = set()
-    with _text(path, layout) as text:
-        records = _records(path, text, dialect, layout.skip_rows)
-        header = None
-        for index, line, cells in records:
-            if header is None:
-                header = _header(path, line, cells, layout, columns)
-                features, label = columns.pick(path, header)
-                unnamed = _unnamed_after_the_index(header)
-                if layout.header is not False:
-                    continue
-            if len(cells) != len(header) or any(cells[at].strip() for at in unnamed):
-                if layout.header is False and len(cells) == len(header):
-                    raise UserError(
-                        f"{path}, line {lines[0]} ends in an empty cell. Mend or remove that row."
-                    )
-                raise _ragged(path, line, cells, header, first=not lines)
-            wanted.add(index)
-            lines.append(line)
-            if label is not None:
-                labels.append(_with_decimal_point(cells[label], layout))
-    if header is None or not lines:
-        raise UserError(f"{path} has no rows.")
-    with _text(path, layout) as text:
-        blocks = pd.read_csv(
-            text,
-            header=None,
-            skiprows=lambda index: index not in wanted,
-            usecols=features,
-            decimal=layout.decimal,
-            keep_default_na=False,
-            na_values=[""],
-            chunksize=1 + VALUES_PER_BLOCK // len(header),
-            low_memory=False,
-            **dialect,
-        )
-        names = [header[at] for at in features]
-        x = _numbers(path, (block[features] for block in blocks), names, len(lines), layout.decimal, lines)
-    label_name = None if label is None else header[label]
-    return Rows(str(path), x, labels if columns.labelled else None, names, label_name, lines, header=header)
+    separator = layout.separator or ("\t" if suffix(path) == ".tsv" else _sniff(path, layout))
+    return _read(path, lambda: _text(path, layout), separator, layout, columns)
+
+
+def read_workbook(path: Path, layout: Layout, columns: Columns) -> Rows:
+    """Its first sheet, by way of CSV, so that both are read by the same rules."""
+    with seekable(path) as file:
+        try:
+            sheet = pd.read_excel(file, header=None, dtype=object, na_filter=False, engine="openpyxl")
+        except (KeyError, ValueError, SyntaxError) as error:  # XML's errors are SyntaxErrors
+            raise UserError(f"{path} is not a readable Excel workbook: {error}") from error
+    text = sheet.to_csv(header=False, index=False, lineterminator="\n")
+    return _read(path, lambda: io.StringIO(text), ",", layout, columns)
 
 
 def read_parquet(path: Path, columns: Columns) -> Rows:
@@ -82,16 +56,81 @@ def read_parquet(path: Path, columns: Columns) -> Rows:
             index = (table.schema_arrow.pandas_metadata or {}).get("index_columns", [])
             header = [name for name in table.schema_arrow.names if name not in index]
             features, label = columns.pick(path, header)
-            names, count = [header[at] for at in features], table.metadata.num_rows
+            names = [header[at] for at in features]
+            rows = blank_rows(path, table.metadata.num_rows, names, header=header)
             batches = table.iter_batches(1 + VALUES_PER_BLOCK // len(names), columns=names)
-            x = _numbers(
-                path, (batch.to_pandas(ignore_metadata=True)[names] for batch in batches), names, count
+            fill(
+                rows,
+                (batch.to_pandas(ignore_metadata=True)[names] for batch in batches),
+                lambda wanted: (table.read([names[at]]).column(0).to_pandas() for at in wanted),
+                columns.text(path, names),
+                columns.others_are_numbers,
+                None,
             )
-            label_name = None if label is None else header[label]
-            labels = None if label is None else table.read([label_name]).column(0).to_pylist()
+            if label is not None:
+                rows.label, rows.labels = header[label], table.read([header[label]]).column(0).to_pylist()
     except pyarrow.ArrowException as error:
         raise UserError(f"{path} is not a readable Parquet file: {error}") from error
-    return Rows(str(path), x, labels, names, label_name, header=header)
+    return rows
+
+
+def _read(
+    path: Path,
+    opened: Callable[[], AbstractContextManager[IO[str]]],
+    separator: str,
+    layout: Layout,
+    columns: Columns,
+) -> Rows:
+    """`csv` checks the shape, because pandas pads short rows unasked; then pandas reads the cells."""
+    dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
+    lines: list[int] = []
+    labels, wanted, faults = [], set(), []
+    with opened() as text:
+        records = _records(path, text, dialect, layout.skip_rows)
+        head = list(islice(records, HEAD))
+        if not head:
+            raise UserError(f"{path} has no rows.")
+        if layout.header is not False:
+            head = _without_title(head)
+        header = _header(path, *head[0][1:], layout, columns)
+        features, label = columns.pick(path, header)
+        unnamed = _unnamed_after_the_index(header)
+        body = head if layout.header is False else head[1:]
+        for index, line, cells in chain(body, records):
+            if len(cells) != len(header) or any(cells[at].strip() for at in unnamed):
+                if layout.header is False and len(cells) == len(header):
+                    refuse([f"{path}, line {lines[0]} ends in an empty cell. Mend or remove that row."])
+                faults.append(_ragged(path, line, cells, header, first=not lines))
+            elif lines or any(cell.strip("- ") for cell in cells):  # else a rule under the header
+                wanted.add(index)
+                lines.append(line)
+                if label is not None:
+                    labels.append(cells[label])
+    if len(lines) <= len(faults):
+        refuse(faults[:1] or [f"{path} has no rows."])
+    sample = {cells[at] for index, _, cells in body if index in wanted for at in features}
+    # A workbook's numbers are written with a point here, whatever its author saw.
+    decimal = "." if suffix(path) == ".xlsx" else layout.decimal or decimal_mark(sample)
+    if decimal is None and separator == ";" and not layout.separator:
+        faults += _doubt_about_points(path, sample)
+    size = 1 + VALUES_PER_BLOCK // len(header)
+    dialect |= {"header": None, "skiprows": lambda index: index not in wanted, "chunksize": size}
+
+    def read(positions: list[int], **options: Any) -> Iterator[pd.DataFrame]:
+        with opened() as text:
+            options |= {"usecols": positions, "keep_default_na": False, "low_memory": False}
+            yield from (block[positions] for block in pd.read_csv(text, **dialect, **options))
+
+    def read_text(chosen: list[int]) -> Iterator[pd.Series]:
+        return (cells for _, cells in pd.concat(read([features[at] for at in chosen], dtype=str)).items())
+
+    names = [header[at] for at in features]
+    rows = blank_rows(path, len(lines), names, lines=lines, header=header, faults=faults)
+    blocks = read(features, decimal=decimal or ".", na_values=["", "NA", "?"])
+    fill(rows, blocks, read_text, columns.text(path, names), columns.others_are_numbers, decimal)
+    if label is not None:
+        rows.label, rows.labels = header[label], [_with_decimal_point(cell, decimal) for cell in labels]
+    return rows
 
 
 @contextmanager
@@ -106,19 +145,40 @@ def _text(path: Path, layout: Layout) -> Iterator[IO[str]]:
         ) from error
 
 
-def _records(
-    path: Path, text: IO[str], dialect: dict[str, Any], skip_rows: int
-) -> Iterator[tuple[int, int, list[str]]]:
-    """Index, line number and cells of each row that is not blank. A quoted cell may span lines."""
+def _sniff(path: Path, layout: Layout) -> str:
+    """From the separators alone, since quoted text and apostrophes mislead the sniffer."""
+    with _text(path, layout) as text:
+        start = "".join(islice(text, layout.skip_rows, layout.skip_rows + HEAD))
+    try:
+        return csv.Sniffer().sniff(re.sub(rf'"[^"]*"|[^{SEPARATORS}\n]', "", start), SEPARATORS).delimiter
+    except csv.Error:  # one column, or ragged rows, which are named later
+        return ","
+
+
+def _records(path: Path, text: IO[str], dialect: dict[str, Any], skip_rows: int) -> Iterator[Record]:
+    """The rows that are neither blank nor a Markdown fence. A quoted cell may span lines."""
     reader = csv.reader(text, strict=True, **dialect)
     line = 1
     try:
         for index, cells in enumerate(reader):
-            if index >= skip_rows and any(map(str.strip, cells)):
+            if index >= skip_rows and any(map(str.strip, cells)) and cells != ["```"]:
                 yield index, line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise UserError(f"{path}, line {line} has a misplaced quote ({error}).\n{LAYOUT_HINT}") from error
+
+
+def _without_title(head: list[Record]) -> list[Record]:
+    """Drops rows that cannot be the header, if the first that can is plainly one: new words in every cell."""
+    table = [[cell.strip() for cell in cells] for _, _, cells in head]
+    width = mode(map(len, reversed(table)))
+    later = [cells for cells in table[len(table) // 2 :] if len(cells) == width]
+    used = [at for at in range(width) if any(cells[at] for cells in later)]
+    for start, cells in enumerate(table[:-1]):
+        if len(cells) == width and all(cells[at] for at in used[1:]) and sum(map(bool, cells)) > 1:
+            repeated = any(cells[at] in row[at : at + 1] for row in table[start + 1 :] for at in used)
+            return head if repeated or any(map(NUMBER.fullmatch, cells)) else head[start:]
+    return head
 
 
 def _header(path: Path, line: int, cells: list[str], layout: Layout, columns: Columns) -> list[str]:
@@ -147,64 +207,23 @@ def _unnamed_after_the_index(header: list[str]) -> list[int]:
     return [at for at in range(first, len(header)) if is_unnamed(header[at]) and not is_index(header[at])]
 
 
-def _ragged(path: Path, line: int, cells: list[str], header: list[str], first: bool) -> UserError:
+def _ragged(path: Path, line: int, cells: list[str], header: list[str], first: bool) -> str:
     hint = LAYOUT_HINT if first else "Mend or remove that row."
     if len(cells) == len(header):
-        return UserError(f"{path}, line {line} has a value in a column without a name.\n{hint}")
-    return UserError(
-        f"{path}, line {line} has {len(cells)} cells, but the table has {len(header)} columns.\n{hint}"
-    )
+        return f"{path}, line {line} has a value in a column without a name.\n{hint}"
+    found = f"{len(cells)} cells" if len(cells) > 1 else f"only {cells[0][:40]!r}"
+    return f"{path}, line {line} has {found}, but the table has {len(header)} columns.\n{hint}"
 
 
-def _with_decimal_point(cell: str, layout: Layout) -> str:
-    return cell.replace(",", ".") if layout.decimal == "," and NUMBER.fullmatch(cell.strip()) else cell
+def _doubt_about_points(path: Path, cells: set[str]) -> list[str]:
+    """Where semicolons separate the cells, a point often marks thousands."""
+    return [
+        f"{path} has numbers such as {cell}, whose point may mark decimals or thousands.\n"
+        "Set data.decimal=point for decimals, or data.decimal=comma for thousands."
+        for cell in sorted(cells)
+        if "." in cell and NUMBER.fullmatch(cell)
+    ][:1]
 
 
-def _numbers(
-    path: Path,
-    blocks: Iterable[pd.DataFrame],
-    names: list[str],
-    count: int,
-    decimal: str = ".",
-    lines: list[int] | None = None,
-) -> np.ndarray:
-    """Fill one (rows, features) array block by block. Empty cells become NaN, for `Rows` to report."""
-    refuse_if_too_large(path, count * len(names))
-    x, start = np.empty((count, len(names))), 0
-    swap_marks = str.maketrans(",.", ".,") if decimal == "," else {}
-    for block in blocks:
-        for at, dtype in enumerate(block.dtypes):
-            if dtype.kind in "biuf":
-                continue
-            cells = _as_text(block.iloc[:, at])
-            values = pd.to_numeric(cells.str.translate(swap_marks), errors="coerce").astype(float)
-            if (is_text := values.isna() & (cells != "")).any():
-                row = int(np.argmax(is_text))
-                where = place(path, lines, start + row)
-                raise _not_a_number(where, names[at], cells.iloc[row], decimal, first=start + row == 0)
-            block.isetitem(at, values.to_numpy())
-        x[start : start + len(block)] = block.to_numpy(np.float64)
-        start += len(block)
-    if start != count:
-        raise UserError(f"{path} changed while it was read, or has misplaced quotes.")
-    return x
-
-
-def _as_text(column: pd.Series) -> pd.Series:
-    """pandas reads True and False as 1 and 0, but not once the column has padding or a gap."""
-    cells = column.map(str, na_action="ignore").astype("string").fillna("").str.strip()
-    truths = cells.str.lower().map({"true": "1", "false": "0", "": ""})
-    return truths if truths.notna().all() else cells
-
-
-def _not_a_number(where: str, name: str, cell: str, decimal: str, first: bool) -> UserError:
-    if NUMBER.fullmatch(cell):
-        mark = "comma" if decimal == "." else "point"
-        hint = f"If the {mark} is its decimal mark, set data.decimal={mark}; thousands marks must be removed."
-    elif re.fullmatch(r"[-+]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?", cell):
-        hint = "Save the numbers without thousands marks."
-    elif first:
-        hint = "Name a column of text in data.label or data.drop; skip a title with data.skip_rows."
-    else:
-        hint = "Mend the cell; or, if the column is no feature, name it in data.drop."
-    return UserError(f"{where}, column {name!r}: {cell[:40]!r} is not a number.\n{hint}")
+def _with_decimal_point(cell: str, decimal: str | None) -> str:
+    return cell.replace(",", ".") if decimal == "," and NUMBER.fullmatch(cell.strip()) else cell

@@ -105,8 +105,8 @@ class NamedData(_Data):
 class Layout(_Settings):
     """How a table was saved. `predict` starts from the training file's layout."""
 
-    separator: str | None = None  # None: a tab for .tsv, else a comma
-    decimal: Literal[".", ","] = "."
+    separator: str | None = None  # None: a tab for .tsv, else the one that the first lines show
+    decimal: Literal[".", ","] | None = None  # None: the one that the first rows show
     encoding: str = "utf-8-sig"
     skip_rows: NonNegativeInt = 0
     header: bool | None = None  # None: there is one, but refuse a header that looks like data
@@ -135,11 +135,13 @@ class Layout(_Settings):
 
 
 class OwnData(_Data):
-    """What a user's files and a user's function share: we split and scale their rows."""
+    """What a user's files and a user's function share: we split and encode their rows."""
 
     valid_share: Share = 0.15
     test_share: Share = 0.15
     split_seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    split: Literal["random", "ordered"] | None = None  # None: random, with a warning for rows in time order
+    folds: Annotated[int, Field(ge=2, le=20)] | None = None
     image_shape: tuple[PositiveInt, PositiveInt] | None = None
     minus_one: Literal["class"] | None = Field(None, exclude=True)  # only answers a check before training
 
@@ -155,7 +157,17 @@ class OwnData(_Data):
     def _leave_training_rows(self) -> Self:
         if self.valid_share + self.test_share >= 1:
             raise ValueError("valid_share and test_share together must be below 1")
+        if self.folds and not self.can_have_folds:
+            raise ValueError("folds cannot go with split=ordered, valid_path, train_rows or valid_rows")
         return self
+
+    @property
+    def can_have_folds(self) -> bool:
+        stated = self.train_rows or self.valid_rows or getattr(self, "valid_path", None)
+        return self.split != "ordered" and not stated
+
+    def _without_effect(self) -> set[str]:
+        return {"split"} if self.split == "random" else set()
 
 
 class FileData(OwnData, Layout):
@@ -166,10 +178,12 @@ class FileData(OwnData, Layout):
     path: AbsolutePath
     valid_path: AbsolutePath | None = None
     test_path: AbsolutePath | None = None
-    label: str | None = None  # None: the last column
+    label: str | None = None  # None: the column named label or target, else the last
     drop: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()  # columns whose numbers are codes
+    group: str | None = None  # a column: rows with one value in it stay in one split
 
-    @field_validator("drop", mode="before")
+    @field_validator("drop", "categories", mode="before")
     @classmethod
     def _accept_one_name(cls, drop: Any) -> Any:
         return [drop] if isinstance(drop, str | int) else drop
@@ -187,8 +201,13 @@ class FileData(OwnData, Layout):
     def layout(self) -> Layout:
         return Layout(**self.model_dump(include=set(Layout.model_fields)))
 
+    def effective(self) -> dict[str, Any]:
+        """A mark that is not stated counts as a point: the file's content tells the cases apart."""
+        return super().effective() | {"decimal": self.decimal or "."}
+
     def _without_effect(self) -> set[str]:
-        return {"path", "valid_path", "test_path"} | {f"{split}_share" for split in self.paths}
+        idle = {"path", "valid_path", "test_path"} | {f"{split}_share" for split in self.paths}
+        return super()._without_effect() | idle | (set() if self.categories else {"categories"})
 
 
 class UserData(OwnData):

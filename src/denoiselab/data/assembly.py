@@ -1,0 +1,112 @@
+"""From a user's rows to a `Dataset`: classes, splits and the encoding."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from denoiselab.data import labels, splitting
+from denoiselab.data.columns import listing
+from denoiselab.data.dataset import SCHEMA_FORMAT, SPLITS, Dataset, Split, parts_for
+from denoiselab.data.encoding import Encoding
+from denoiselab.data.files import check_width
+from denoiselab.data.rows import Rows, refuse
+from denoiselab.errors import UserError
+from denoiselab.settings.data import OwnData
+
+
+def assemble(
+    given: Mapping[str, Rows], settings: OwnData, groups: np.ndarray | None = None, **schema: Any
+) -> Dataset:
+    """`given` has the `train` rows, from which any split that it lacks is taken. The checksum is left empty.
+
+    `groups` has a number for each of those rows, or NaN for a row that is in no group.
+    """
+    main = given["train"]
+    image_shape = _image_shape(given, settings)
+    names = {split: labels.class_names(rows) for split, rows in given.items()}
+    classes = labels.find_classes(main, names["train"])
+    y = {split: labels.class_numbers(given[split], names[split], classes) for split in given}
+    refuse([fault for rows in given.values() for fault in rows.all_faults()])
+
+    labelled = {split: np.flatnonzero(y[split] != labels.NO_LABEL) for split in given}
+    first = splitting.repeats(main)
+    together = first if groups is None else splitting.joined(first, groups)
+    taken = _split(given, settings, y["train"], together, labelled["train"], classes)
+    parts = np.zeros(0, np.int64)
+    fitted = taken["train"][: settings.train_rows]
+    if settings.folds:  # every row but the test rows is a training row of most folds
+        fitted = np.concatenate([taken["train"], taken["valid"]])
+        parts = splitting.deal(y["train"][fitted], together[fitted], parts_for(settings.folds), 0)
+        if parts.max() < settings.folds:
+            raise UserError(f"{main.origin} has too few rows for data.folds={settings.folds}.")
+        held = parts % settings.folds == 0
+        taken |= {"train": fitted[~held], "valid": fitted[held]}
+        parts = np.concatenate([parts[~held], parts[held]])
+
+    encoding = Encoding.fit(main, fitted, image=image_shape is not None)
+    encoded = {split: encoding.apply(rows) for split, rows in given.items()}
+    splits = []
+    for split, limit in zip(SPLITS, settings.row_limits):
+        source = "train" if split in taken else split
+        positions = (taken if split in taken else labelled)[split][:limit]
+        if not len(positions):
+            raise UserError(f"{given[source].origin} has no row with a label.")
+        splits.append(Split(encoded[source][positions], y[source][positions]))
+
+    schema |= {"feature_names": main.names, "label": main.label, "header": main.header} | encoding.to_json()
+    schema["format"] = 1 if encoding.only_scales else SCHEMA_FORMAT
+    schema["noticed"] = {
+        "repeats": int((first != np.arange(len(first))).sum()),
+        "without_label": sum(len(y[split]) - len(labelled[split]) for split in given),
+        "rare_class": labels.has_rare_class(y["train"][labelled["train"]]),
+        "time_order": not (settings.split or groups is not None or "test" in given or image_shape)
+        and bool(splitting.in_time_order(main, y["train"])),
+    }
+    unlabelled = encoded["train"][y["train"] == labels.NO_LABEL]
+    return Dataset(*splits, classes, image_shape, "", schema, unlabelled, parts)  # type: ignore[call-arg,arg-type]
+
+
+def is_only_scaled(dataset: Dataset) -> bool:
+    """Whether its rows were split one by one, mapped linearly into [0, 1], and are judged by their errors."""
+    noticed = dataset.schema["noticed"]
+    return dataset.schema["format"] == 1 and not noticed["repeats"] and not noticed["rare_class"]
+
+
+def _image_shape(given: Mapping[str, Rows], settings: OwnData) -> tuple[int, int] | None:
+    main = given["train"]
+    columns = main.x.shape[1]
+    for rows in given.values():
+        check_width(rows, columns)
+    shape = settings.image_shape or main.image_shape
+    if shape and (shape[0] * shape[1] != columns or main.categories):
+        raise UserError(
+            f"data.image_shape={list(shape)} does not fit the {columns - len(main.categories)} features"
+            f" of {main.origin} that are numbers."
+        )
+    return shape
+
+
+def _split(
+    given: Mapping[str, Rows],
+    settings: OwnData,
+    y: np.ndarray,
+    together: np.ndarray,
+    labelled: np.ndarray,
+    classes: tuple[str, ...],
+) -> dict[str, np.ndarray]:
+    origin, ordered = given["train"].origin, settings.split == "ordered"
+    shares = {"valid": settings.valid_share, "test": settings.test_share}
+    shares = {split: share for split, share in shares.items() if split not in given}
+    taken = splitting.split(y[labelled], together[labelled], shares, settings.split_seed, ordered)
+    taken = {split: labelled[positions] for split, positions in taken.items()}
+    for split, positions in taken.items():
+        if not len(positions):
+            raise UserError(
+                f"{origin} has too few rows, or groups of rows, in each class to fill the {split} split.\n"
+                f"Add rows, or raise data.{split}_share."
+            )
+    if absent := [classes[at] for at in np.setdiff1d(y[labelled], y[taken["train"]])]:
+        cure = "Rows that are sorted by class need data.split=random." if ordered else "Add rows of it."
+        raise UserError(f"{origin}: this split leaves no training row of class {listing(absent)}.\n{cure}")
+    return taken
