@@ -17,9 +17,9 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from denoiselab.cohort import compiling, graph, matrix
 from denoiselab.data import load
 from denoiselab.training.assessment import train_cohort
+from denoiselab.training.batches import Block, CohortData, Rows
 from denoiselab.training.build import members_of, model_class
 from denoiselab.training.context import Context, Phase
-from denoiselab.training.data import Block, CohortData, Rows
 from denoiselab.training.phases import Pretraining
 from denoiselab.training.steps import Steps
 

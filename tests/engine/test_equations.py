@@ -12,9 +12,9 @@ from denoiselab.cohort import Matrix, Members, Noise, NoiseSource, sgd
 from denoiselab.cohort.sgd import CohortSGD
 from denoiselab.models.rbm import RBM
 from denoiselab.models.stack import Encoder
+from denoiselab.training.batches import CohortData, Rows
 from denoiselab.training.build import classifier, members_of, model_class
 from denoiselab.training.context import Context, Phase
-from denoiselab.training.data import CohortData, Rows
 from denoiselab.training.phases import (
     DGSNPlusTraining,
     DGSNTraining,

@@ -11,9 +11,9 @@ from sklearn.svm import SVC
 from denoiselab.data import load
 from denoiselab.models.svm import KernelMachine, count_votes, fit_machines
 from denoiselab.training.assessment import train_cohort
+from denoiselab.training.batches import Slices
 from denoiselab.training.build import classifier, members_of
 from denoiselab.training.context import Context
-from denoiselab.training.data import Slices
 from denoiselab.training.laterals import lateral_measures, strongest_links
 
 

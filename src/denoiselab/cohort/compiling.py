@@ -7,6 +7,7 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,7 +19,7 @@ Step = Callable[..., None]
 
 SWITCH = "DENOISELAB_COMPILE"
 _LEAST_WORK = {"cpu": 1e13, "cuda": 5e14}  # FLOPs: about half a minute without compiling
-_OPTIONS = {
+_OPTIONS: dict[str, dict[str, Any]] = {
     # C++ around the kernels spares each a call from Python, and one file compiles faster than many.
     "cpu": {"cpp_wrapper": True, "compile_threads": 1},
     # Neither may choose by timing, or a resumed trial could round differently.

@@ -17,7 +17,7 @@ from denoiselab.settings.data import UserData
 from denoiselab.settings.model import ModelSettings
 from denoiselab.settings.trial import Trial
 from denoiselab.training.context import Context, Phase
-from denoiselab.training.recipes import History, train_networks
+from denoiselab.training.networks import History, train_networks
 
 # A trial names its data, but this one is never saved or looked up.
 _ARRAYS = UserData.model_validate({"name": "arrays", "_target_": "fit"})

@@ -10,14 +10,14 @@ import torch
 from denoiselab.data import Dataset
 from denoiselab.models.probe import Probe, mean_off_diagonal
 from denoiselab.settings.trial import Trial
+from denoiselab.training.batches import Slices
 from denoiselab.training.context import Context
-from denoiselab.training.data import Slices
 from denoiselab.training.failures import collapse_message, divergence_message, silent_classes
 from denoiselab.training.laterals import lateral_measures, strongest_links
+from denoiselab.training.networks import Trained, on_device, train_networks
 from denoiselab.training.outcome import Outcome
 from denoiselab.training.pictures import pictures_of, sample_inputs
 from denoiselab.training.precision import precision_name
-from denoiselab.training.recipes import Trained, on_device, train_networks
 from denoiselab.training.supervised import Tally
 
 SPLITS = ("train", "valid", "test")

@@ -7,7 +7,7 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
-from denoiselab.training.data import CohortData
+from denoiselab.training.batches import CohortData
 from denoiselab.training.module import CohortTraining
 from denoiselab.training.outcome import Stage
 

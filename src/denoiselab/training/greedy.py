@@ -9,9 +9,9 @@ from torch import Tensor
 from denoiselab.cohort import Members
 from denoiselab.models.base import GreedyModule
 from denoiselab.settings.trial import Trial
+from denoiselab.training.batches import SCORING_ROWS, CohortData, Rows
 from denoiselab.training.build import members_of, model_class
 from denoiselab.training.context import Context, Phase
-from denoiselab.training.data import SCORING_ROWS, CohortData, Rows
 from denoiselab.training.outcome import Stage
 from denoiselab.training.phases import Pretraining
 from denoiselab.training.precision import products_dtype

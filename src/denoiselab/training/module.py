@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from denoiselab.cohort import CohortSGD, Matrix, Model, Noise
-from denoiselab.training.data import Block, Rows
+from denoiselab.training.batches import Block, Rows
 from denoiselab.training.outcome import Point
 from denoiselab.training.precision import products_dtype
 from denoiselab.training.steps import Steps

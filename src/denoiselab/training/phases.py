@@ -11,7 +11,7 @@ from denoiselab.models.base import GreedyModule
 from denoiselab.models.dgsn import DGSN
 from denoiselab.models.dgsn_plus import DGSNPlus
 from denoiselab.models.stack import Encoder, Stack
-from denoiselab.training.data import Block
+from denoiselab.training.batches import Block
 from denoiselab.training.module import CohortTraining
 from denoiselab.training.supervised import SupervisedTraining, Tally
 

@@ -10,7 +10,7 @@ from denoiselab.cohort import Matrix, Noise, NoiseSource
 from denoiselab.cohort.compiling import compiled, is_worth_compiling
 from denoiselab.cohort.graph import replayed
 from denoiselab.cohort.state import Subset, member_tensors
-from denoiselab.training.data import Block
+from denoiselab.training.batches import Block
 
 if TYPE_CHECKING:
     from denoiselab.training.module import CohortTraining
@@ -39,7 +39,7 @@ class Steps:
         self.names, self.numbers_per_row = list(costs), x.shape[-1] + self.noise.per_row
         self.batch_size = min(first.batch_size, len(first.rows))
         many_steps = len(first.rows) > 2 * self.batch_size  # a DataLoader's batch is a block of one
-        self.held_steps = self.optimizer.hold_updates(self.batch_size) if many_steps else 0
+        self.held_steps: int = self.optimizer.hold_updates(self.batch_size) if many_steps else 0
         work = module.epochs * len(first.rows) / self.batch_size * self._work_of_a_step()
         module.compiles = x.dtype == torch.bfloat16 and is_worth_compiling(work, x.device)
 

@@ -14,9 +14,9 @@ from denoiselab.models.base import Classifier
 from denoiselab.models.probe import Probe
 from denoiselab.settings.trial import Trial
 from denoiselab.training import phases
+from denoiselab.training.batches import CohortData, Rows, Slices
 from denoiselab.training.build import classifier, members_of
 from denoiselab.training.context import Context, Phase
-from denoiselab.training.data import CohortData, Rows, Slices
 from denoiselab.training.greedy import pretrain
 from denoiselab.training.module import CohortTraining
 from denoiselab.training.outcome import Point
