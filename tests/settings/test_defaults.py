@@ -80,6 +80,14 @@ def test_every_model_learns_a_small_table_with_nothing_stated(cli, iris):
     assert [record.model for record in records if record.measures["valid_error"] > 15] == []
 
 
+def test_a_deep_stack_learns_from_two_features_on_every_seed(cli, tmp_path):
+    x, y = make_blobs(300, n_features=2, centers=[(0, 0), (4, 1)], random_state=0)
+    np.savez(tmp_path / "plane.npz", X=x, y=y)
+    data = ["data=file", f"data.path={tmp_path / 'plane.npz'}"]
+    records = trained(cli, "model=sdaic", "seed=range(4)", "model.epochs=150", *data)
+    assert max(record.measures["valid_error"] for record in records) < 10
+
+
 def test_the_svms_learn_from_thousands_of_features(cli, tmp_path):
     x, y = make_blobs(120, n_features=8000, centers=3, cluster_std=30, random_state=0)
     np.savez(tmp_path / "wide.npz", X=x, y=y)

@@ -7,7 +7,7 @@ width: 1000 or auto
 batch_size: 50 or auto       # the authors update after each example
 pretrain_lr: 0.001 or auto
 pretrain_epochs: 30 or auto  # for each layer
-alpha: 0.25                  # the share of inputs set to 0; RBMs ignore it
+alpha: 0.25 or auto          # the share of inputs set to 0; RBMs ignore it
 masking: exact               # exact: round(alpha n) inputs; independent: each with probability alpha
 l1: 0.0                      # L1 decay of W and V during pre-training
 iterations: 10               # how long the codes of da-settling and srbm settle

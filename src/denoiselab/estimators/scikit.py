@@ -195,7 +195,7 @@ class StackClassifier(NetworkClassifier):
     width: int | str = "auto"
     depth: int = 2
     _: KW_ONLY
-    alpha: float = 0.25
+    alpha: float | str = "auto"
     pretrain_lr: float | str = "auto"
     pretrain_epochs: int | str = "auto"
     lr: float | str = "auto"
@@ -212,7 +212,7 @@ class CodeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainin
     width: int | str = "auto"
     depth: int = 1
     _: KW_ONLY
-    alpha: float = 0.25
+    alpha: float | str = "auto"
     pretrain_lr: float | str = "auto"
     pretrain_epochs: int | str = "auto*3"
 

@@ -58,6 +58,8 @@ class GreedySettings(ModelSettings):
         "pretrain_lr": lambda s: _per_example(s, 0.01 if s.settings["module"] in ("rbm", "srbm") else 0.04),
         # The papers' gain of 1 leaves a narrow stack all but linear, and too faint to fine-tune.
         "init_gain": lambda s: max(8.0, 20 / s.features**0.5),
+        # Few features give faint codes. Masked hard, the layers above learn to ignore them.
+        "alpha": lambda s: min(0.25, s.features / 100),
         # From 0, sparse inputs make the code units saturate to stand in for the bias.
         "input_bias": lambda s: "zero" if "init_gain" in s.stated else "mean",
     }
