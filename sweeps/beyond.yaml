@@ -1,23 +1,31 @@
-title: "Beyond the papers: dGSN-plus on all eight sets"
+title: "Beyond the papers: dGSN-plus on all nine sets"
 scale: paper
 
 fixed:
   model: dgsn-plus
   model.width: [1000, 2000]
-  model.validate_every: 5
+  model.class_layer: rectifier
+  model.class_weight: 3
+  model.sigma: 0.2
+  model.lambda_end: 0.0066
+  model.lr: 0.1
+  model.clip: 0.5
+  model.epochs: 500
+  model.validate_every: 10
   seed: [0, 1, 2]
 
 grids:
   - &plain
     data: [mnist-basic, mnist-rot]
     model.corruption_level: [0.3, 0.45]
-  - {<<: *plain, data: mnist, model.epochs: 150, model.lr_decay: 0.99}
+  - {<<: *plain, data: mnist, model.epochs: 250, model.lr_decay: 0.99}
   - {<<: *plain, data: rectangles, model.generative_weight: [10, 100]}
   - data: [mnist-back-rand, mnist-back-image, mnist-rot-back-image, rectangles-image]
     model.visible: [fed-back, clamped]
     model.corruption: mask
     model.corruption_level: [0.25, 0.5]
-    model.generative_weight: 30
+    model.generative_weight: [10, 30]
+  - {<<: *plain, data: ocr-letters}
 
 tables:
   beyond:

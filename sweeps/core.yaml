@@ -1,4 +1,4 @@
-# The fewest trials of `papers` and `beyond` that give each claim a verdict, the most wanted first.
+# The fewest points of `papers` and `beyond` that give each claim a verdict, the most wanted first; some get more seeds.
 # Every setting is stated, so that no change of a default orphans a finished run.
 title: Every table of both papers at their own size, and dGSN-plus
 scale: paper

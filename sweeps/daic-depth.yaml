@@ -9,8 +9,10 @@ grids:
     model.alpha: [0.1, 0.25]
     model.pretrain_epochs: [50, 150]
     model.pretrain_lr: [0.00025, 0.0005, 0.001]
-    model.lr: [0.01, 0.025, 0.05]
-    model.epochs: 100
+    model.finetune_batch_size: 10
+    model.lr: [0.025, 0.05, 0.1]
+    model.epochs: 60
+    model.patience: 60  # high rates start slowly and end best
 
 tables:
   depth:

@@ -14,8 +14,10 @@ grids:
     model.alpha: [0.1, 0.25]
     model.pretrain_epochs: [50, 150]
     model.pretrain_lr: [0.00025, 0.0005, 0.001]
-    model.lr: [0.01, 0.025, 0.05]
-    model.epochs: 100
+    model.finetune_batch_size: 10
+    model.lr: [0.025, 0.05, 0.1]
+    model.epochs: 60
+    model.patience: 60  # high rates start slowly and end best
   - {<<: *digits, model.depth: 6, model.pretrain_epochs: 150}
   - {<<: *digits, model.depth: 6, model.pretrain_epochs: 150, model: sda, model.global_epochs: 15}
   - {<<: *digits, model: sdaic, model.width: 1000}
@@ -35,7 +37,7 @@ grids:
     model.pretrain_epochs: [15, 40]
     model.pretrain_lr: [0.0005, 0.001, 0.002]
     model.lr: [0.005, 0.01, 0.025]
-    model.epochs: 25
+    model.epochs: 60
   - {<<: *letters, model.depth: 6, model.pretrain_epochs: 40}
   - {<<: *letters, model.depth: 6, model.pretrain_epochs: 40, model: sda, model.global_epochs: 4}
   - {<<: *letters, model: sdaic, model.width: 1000}

@@ -14,8 +14,10 @@ changes:
     set:
       model.width: 256
       model.pretrain_lr: 0.002
+      model.finetune_batch_size: null
       model.lr: [0.01, 0.025]
       model.epochs: 20
+      model.patience: 30
   - where: {model: [sda, sdaic, dbn, saa]}
     set: {model.pretrain_epochs: 15}
   - where: {model: [sda, sdaic, dbn], data: ocr-letters}

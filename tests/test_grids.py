@@ -6,6 +6,9 @@ from sklearn.datasets import load_iris
 from denoiselab.cli import parse
 from denoiselab.commands.train import make_plan
 from denoiselab.errors import UserError
+from denoiselab.settings.catalogue import MODELS
+from denoiselab.settings.compose import model_settings
+from denoiselab.sweep.sweep_file import read_sweeps
 from denoiselab.workspace import Workspace
 
 SWEEP = """
@@ -221,3 +224,19 @@ def test_an_included_sweep_may_take_other_grids_for_its_tables(cli, tmp_path, wo
     assert cli("sweep", tmp_path / "few.yaml", "tracking=none").code == 0
     (manifest,) = Workspace.open().manifests()
     assert (manifest.name, list(manifest.tables), len(manifest.trials)) == ("daic-depth", ["depth"], 2)
+
+
+def test_core_takes_its_points_from_the_full_sweeps_and_owes_nothing_to_a_default():
+    def points(*sweeps):
+        trials = [trial for name in sweeps for trial in plan("sweep", name, "data.source=rebuilt").trials]
+        return {str(sorted((trial.settings | {"seed": 0}).items())) for trial in trials}
+
+    assert points("core") <= points("papers", "beyond")
+    for sweep in read_sweeps("core")[1:]:
+        for grid in sweep.grids:
+            for name in grid["model"] if isinstance(grid["model"], list) else [grid["model"]]:
+                default = dict(model_settings(name))
+                stated = {key: values for key in default if (values := grid.get(f"model.{key}")) is not None}
+                first = {key: value[0] if isinstance(value, list) else value for key, value in stated.items()}
+                unstated = model_settings(name, **first).effective().keys() - stated.keys()
+                assert unstated <= {"name", *MODELS[name].definition}
