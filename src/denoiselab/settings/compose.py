@@ -60,13 +60,22 @@ class Composer:
             ) from None
 
     def compose(self, overrides: Sequence[str]) -> DictConfig:
+        # Beside a folder experiment/, Hydra would take the name of MLflow's experiment for a file's.
+        names = [o for o in overrides if o.startswith("experiment=") and not self.is_group("experiment")]
         try:
-            return self.loader.load_configuration(self.config_name, list(overrides), RunMode.RUN)
+            others = [override for override in overrides if override not in names]
+            config = self.loader.load_configuration(self.config_name, others, RunMode.RUN)
+            for name in names:
+                OmegaConf.update(config, "experiment", self.parse(name).value(), merge=False, force_add=True)
+            return config
         except (HydraException, OmegaConfBaseException) as error:
             raise UserError("\n".join(str(error).strip().splitlines()[:2])) from None
 
     def is_group(self, key: str) -> bool:
+        """Without a +, `experiment` is MLflow's, unless the primary config's defaults list that group."""
         name = key.lstrip("+")
+        if key == "experiment" and self.options(name):
+            return name in self.compose([]).hydra.runtime.choices
         return name.isidentifier() and name != "hydra" and bool(self.options(name))
 
     def check_option(self, key: str, option: Any) -> None:

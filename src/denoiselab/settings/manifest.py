@@ -48,4 +48,6 @@ class Manifest(BaseModel):
     tables: dict[str, Any]  # as declared in the sweep's file; the report reads them
     figures: dict[str, Any]
     claims: list[dict[str, Any]] = []  # the user's own, each item like a file in conf/claims/
+    experiment: str | None = None  # in MLflow
+    tags: dict[str, str] = {}  # the user's, for the runs
     trials: list[Planned]

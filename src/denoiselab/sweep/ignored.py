@@ -21,15 +21,17 @@ def refuse_ignored(launch: DictConfig, of_grids: Sequence[DictConfig], axes: str
     """`of_grids` has a configuration for each choice of config files, and `axes` all their values as text."""
     of_launch = _leaves(launch)
     _refuse_hydras_keys(of_launch)
-    ours = {key.partition(".")[0] for key in _defaults("config")}
+    ours = {key.partition(".")[0] for key in _defaults("config")} | {"tags"}  # which starts empty
     each = [of_launch, *map(_leaves, of_grids)]
     referred_to = re.findall(r"\$\{(?:oc\.select:)?\.*([\w.]+)", f"{each} {axes}")
     for leaves in each:
         for key, value in leaves.items():
             top = key.partition(".")[0]
-            if top not in ours and not _under(key, referred_to):
+            # A file in experiment/ without `# @package _global_` puts its keys under that name.
+            packaged = key.startswith("experiment.")
+            if (packaged or top not in ours) and not _under(key, referred_to):
                 raise UserError(f"{key} is no setting, and no interpolation refers to it.{_hint(key)}")
-            if top in ours and top not in OF_A_TRIAL and of_launch.get(key) != value:
+            if top in ours and top not in OF_A_TRIAL and not packaged and of_launch.get(key) != value:
                 raise UserError(f"A grid's config files set {key}, but a launch has only one value for it.")
 
 

@@ -37,7 +37,10 @@ class Overrides:
             if key.startswith(_PARAMS) and not override.is_delete():  # Hydra fails to add to its null
                 overrides.params |= _params_of(override)
                 continue
-            is_axis = key.partition(".")[0] in OF_A_TRIAL or (key != "cluster" and composer.is_group(key))
+            is_group = composer.is_group(f"+{key}" if override.is_add() else key)
+            if key == "experiment" and not is_group:
+                _check_is_no_file(composer, override, lines)
+            is_axis = key.partition(".")[0] in OF_A_TRIAL or (key != "cluster" and is_group)
             if not is_axis:
                 if override.is_sweep_override():
                     raise UserError(f"{line}: a grid can vary only model, data, seed and precision.")
@@ -77,6 +80,21 @@ def read_overrides(
             raise UserError(f"{line} has several values. Use `denoiselab train -m` for a grid.")
     overrides.multirun = multirun
     return overrides, config
+
+
+def _check_is_no_file(composer: Composer, override: Override, lines: Sequence[str]) -> None:
+    """One + tells a config file from the name of MLflow's experiment, and a slip would train other trials."""
+    name = override.get_value_element_as_str()
+    if override.is_add():
+        raise UserError(
+            f"There is no experiment/{name}.yaml: give its config folder with -cd.\n"
+            f"To name the experiment in MLflow, write experiment={name}."
+        )
+    if name in composer.options("experiment") and not any(line.startswith("+experiment=") for line in lines):
+        raise UserError(
+            f"experiment={name} names the experiment in MLflow, and applies no experiment/{name}.yaml.\n"
+            f"Add +experiment={name} for that file, or choose another name."
+        )
 
 
 def _params_of(override: Override) -> dict[str, Any]:

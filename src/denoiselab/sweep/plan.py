@@ -23,6 +23,7 @@ from denoiselab.sweep.grids import Axes, Expander, Grid
 from denoiselab.sweep.ignored import refuse_ignored
 from denoiselab.sweep.overrides import read_overrides
 from denoiselab.sweep.sweep_file import Change, SweepFile
+from denoiselab.tracking.naming import experiment_and_tags
 
 FILTERS = ("model", "data")
 SELECTING = (*FILTERS, "data.fold")  # overrides that pick among a sweep's cells, and change none
@@ -175,6 +176,7 @@ def _expand(
         raise UserError(f"This grid has more than {MOST_TRIALS:,} trials, which is the limit. Split it up.")
     refuse_ignored(config, expander.configs, str([grid.axes for _, grids in parts for grid in grids]))
     _check_launch(config)
+    experiment, tags = experiment_and_tags(config)
     trials: dict[str, Trial] = {}
     manifests, created = [], datetime.now(UTC)
     for sweep, grids in parts:
@@ -193,6 +195,8 @@ def _expand(
                     changes=changes,
                     tables=sweep.tables,
                     figures=sweep.figures,
+                    experiment=experiment,
+                    tags=tags,
                     trials=[Planned.of(trial) for trial in own.values()],
                 )
             )

@@ -225,22 +225,22 @@ class Workspace:
 
     def save_manifest(self, manifest: Manifest) -> None:
         """Replaces only a launch that asked for the very same, so no result ever loses its manifest."""
-        path, request = self._write_manifest(manifest), _request(manifest)
+        path, request = self._write_manifest(manifest), request_of(manifest)
         others = [other for other in self.manifest_files() if other.name.startswith(f"{manifest.name}-")]
         for other, earlier in self._read_manifests(others):
-            if other != path and _request(earlier) == request:  # version 0.1.0 gave it another file name
+            if other != path and request_of(earlier) == request:  # version 0.1.0 gave it another file name
                 other.unlink(missing_ok=True)
 
     def merge_manifests(self, manifests: Sequence[Manifest]) -> int:
         """Adds those that ask for anything new, and counts them."""
-        known = set(map(_request, self.manifests()))
-        new = {_request(manifest): manifest for manifest in manifests}
+        known = set(map(request_of, self.manifests()))
+        new = {request_of(manifest): manifest for manifest in manifests}
         for request in new.keys() - known:
             self._write_manifest(new[request])
         return len(new.keys() - known)
 
     def _write_manifest(self, manifest: Manifest) -> Path:
-        path = self.root / "manifests" / f"{manifest.name}-{_request(manifest)}.json"
+        path = self.root / "manifests" / f"{manifest.name}-{request_of(manifest)}.json"
         stored = manifest.model_dump_json().encode()
         parse_manifest(stored, f"The sweep {manifest.name}")  # what could not be read again is not written
         with self.writing() as drafts:
@@ -285,7 +285,7 @@ class Workspace:
 _NO_WEIGHTS = "weights: it diverged, was pruned or came from a bundle. Train it again with retrain=true"
 
 
-def _request(manifest: Manifest) -> str:
+def request_of(manifest: Manifest) -> str:
     """A hash of what a launch asked for. It is the same for the manifest's copy in a bundle."""
     fields = {"name", "launch", "scale", "changes", "tables", "figures"}
     trials = sorted(trial.id for trial in manifest.trials)

@@ -1,0 +1,61 @@
+"""The names in MLflow that a user may choose, with `experiment=NAME` and `+tags.KEY=VALUE`, and ours."""
+
+import re
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from denoiselab.errors import UserError
+from denoiselab.settings.checks import unresolved
+
+LONGEST_NAME, LONGEST_VALUE = 250, 5000  # MLflow's limits
+PROVENANCE = ("ended", "version", "commit", "code", "data_checksum", "data_source", "device", "arithmetic")
+MANIFEST_TAG = "manifest."  # followed by the name of a manifest among the run's artifacts
+_OUR_TAGS = {
+    *("trial", "workspace", "model", "data", "sweeps", "setting", "status", "message", "test_rows"),
+    *("folder", "predict", "pictures", "files", "pyfunc", "mlflow.runName", *PROVENANCE),
+}
+
+
+def key(name: str) -> str:
+    """A name that MLflow accepts for a metric, a parameter or a tag."""
+    parts = [re.sub(r"[^\w.\- ]|^\.+", "_", part) or "_" for part in name[:LONGEST_NAME].split("/")]
+    return "/".join(parts)
+
+
+def is_free(tag: str) -> bool:
+    return tag == key(tag) and tag not in _OUR_TAGS and not tag.startswith(MANIFEST_TAG)
+
+
+def experiment_and_tags(config: DictConfig) -> tuple[str | None, dict[str, str]]:
+    """Those of a launch. What MLflow would refuse after the training is refused now."""
+    try:
+        experiment, tags = config.get("experiment"), config.get("tags")
+        tags = _dotted(OmegaConf.to_object(tags) if OmegaConf.is_config(tags) else tags or {})
+    except OmegaConfBaseException as error:
+        raise unresolved(error) from None
+    for name, value in tags.items():
+        if not is_free(name):
+            raise UserError(
+                f"tags.{name}: denoiselab sets that tag, or MLflow refuses its name. Choose another."
+            )
+        if len(value) > LONGEST_VALUE:
+            raise UserError(f"tags.{name} is longer than {LONGEST_VALUE:,} characters. Shorten it.")
+    if experiment is None or isinstance(experiment, DictConfig):  # the content of a file in experiment/
+        return None, tags
+    if not 0 < len(str(experiment).strip()) < LONGEST_NAME:
+        raise UserError(f"experiment= needs a name of fewer than {LONGEST_NAME} characters.")
+    return str(experiment).strip(), tags
+
+
+def _dotted(tags: Any, prefix: str = "") -> dict[str, str]:
+    if not isinstance(tags, dict):
+        raise UserError("Each of the tags needs a name and a value, as in +tags.owner=me.")
+    flat = {}
+    for name, value in tags.items():
+        if isinstance(value, dict):
+            flat |= _dotted(value, f"{prefix}{name}.")
+        elif value is not None:
+            flat[f"{prefix}{name}"] = str(value)
+    return flat

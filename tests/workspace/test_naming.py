@@ -1,0 +1,67 @@
+"""`experiment=NAME` and `+tags.KEY=VALUE`, from the command line to the manifest."""
+
+import pytest
+
+from denoiselab.cli import parse
+from denoiselab.commands.train import make_plan
+from denoiselab.errors import UserError
+
+
+def plan(*words):
+    return make_plan(parse([str(word) for word in words]))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "experiment").mkdir()
+    text = "# @package _global_\nseed: 7\nexperiment: from-file\ntags: {team: {name: vision}}"
+    (tmp_path / "experiment" / "late.yaml").write_text(text)
+    (tmp_path / "experiment" / "packaged.yaml").write_text("seed: 9")
+    (tmp_path / "template.yaml").write_text("defaults: [config, _self_, experiment: null]")
+    return tmp_path
+
+
+@pytest.mark.parametrize("command", [["train"], ["sweep", "quick"]])
+def test_an_experiment_and_tags_reach_the_manifest_and_change_no_id(command):
+    plain, named = plan(*command), plan(*command, "experiment=2026", "+tags.owner=me", "+tags.round=2")
+    assert [trial.id for trial in named.trials] == [trial.id for trial in plain.trials]
+    for manifest in named.manifests:
+        assert (manifest.experiment, manifest.tags) == ("2026", {"owner": "me", "round": "2"})
+        assert manifest.changes == []
+
+
+@pytest.mark.parametrize(
+    ("words", "seed", "experiment"),
+    [
+        (["experiment=thesis"], 0, "thesis"),
+        (["+experiment=late"], 7, "from-file"),
+        (["experiment=thesis", "+experiment=late"], 7, "thesis"),
+        (["+experiment=late", "experiment=late"], 7, "late"),
+        (["-cn", "template", "experiment=late"], 7, "from-file"),
+        (["+experiment=packaged", "seed=${experiment.seed}"], 9, None),
+    ],
+)
+def test_a_config_file_and_mlflows_experiment_share_the_word(folder, words, seed, experiment):
+    (manifest,) = plan("train", "-cd", folder, *words).manifests
+    assert (manifest.trials[0].seed, manifest.experiment) == (seed, experiment)
+    assert manifest.tags == ({"team.name": "vision"} if seed == 7 else {})
+
+
+@pytest.mark.parametrize(
+    ("word", "phrase"),
+    [
+        ("+experiment=late", "no experiment/late.yaml"),
+        ("experiment=''", "needs a name"),
+        ("+tags.status=good", "tags.status: denoiselab sets"),
+        ("tags=dev", "a name and a value"),
+        ("tags.owner=me", r"\+tags.owner=me"),
+    ],
+)
+def test_what_would_be_lost_or_misread_is_refused_before_training(word, phrase):
+    with pytest.raises(UserError, match=phrase):
+        plan("train", word)
+
+
+def test_a_files_name_without_its_plus_is_refused(folder):
+    with pytest.raises(UserError, match=r"Add \+experiment=late"):
+        plan("train", "-cd", folder, "experiment=late")
