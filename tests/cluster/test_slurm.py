@@ -151,7 +151,7 @@ def test_refused_and_cancelled_jobs_are_reported_and_the_next_command_submits_th
     refused = Command(tmp_path, *grid, "cluster.partition=nowhere", prefix=slurm.prefix).wait()
     assert refused.code != 0
     assert "invalid partition" in refused.output
-    assert len(refused.output.splitlines()) == 2
+    assert len(refused.output.splitlines()) == 3
 
     slurm("scontrol", "update", "PartitionName=low", "State=UP")
     waiting = Command(tmp_path, *grid, prefix=slurm.prefix)
@@ -163,3 +163,12 @@ def test_refused_and_cancelled_jobs_are_reported_and_the_next_command_submits_th
 
     again = Command(tmp_path, *grid, prefix=slurm.prefix)
     wait_for(lambda: "Submitted 1 trial" in again.output)
+
+
+def test_tiny_trials_are_one_job_which_is_cancelled_if_it_still_waits_when_the_budget_ends(tmp_path, slurm):
+    grid = ["train", "-m", *TINY, "model=mlp", "model.width=9,10,11,12", "seed=0,1", "tracking=none"]
+    command = Command(tmp_path, *grid, *SLURM[:-1], "budget=1s", prefix=slurm.prefix).wait()
+    assert command.code == 75
+    assert "Stopped for the budget. Left: 8 trials" in command.output
+    assert [path.name for path in tmp_path.glob("runs/jobs/slurm-*/[0-9]*")] == ["0"]
+    assert slurm.queue() == {}

@@ -85,6 +85,8 @@ class Monitor:
 
     def record(self, jobs: list[JobStatus], wait: bool) -> bool:
         """False when MLflow cannot be reached, which stops no training."""
+        # Under a budget most queued jobs may never start, and closing their runs would take time after it.
+        jobs = [seen for seen in jobs if seen.state.started or not seen.job.spec.deadline]
         try:
             if self.tracking:
                 mirror.record(self.workspace, unended_in(self.workspace, jobs), wait)

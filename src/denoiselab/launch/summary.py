@@ -11,6 +11,7 @@ from denoiselab.launch import small_disk
 from denoiselab.launch.budget import OUT_OF_TIME
 from denoiselab.launch.jobs import Options
 from denoiselab.launch.liveness import JobStatus
+from denoiselab.launch.signals import stop
 from denoiselab.launch.status import deletion_lines, failure_lines, statuses
 from denoiselab.launch.supervisor import OVERRAN
 from denoiselab.launch.wording import counted, duration
@@ -77,7 +78,7 @@ def print_start(workspace: Workspace, pending: list[Trial], hardware: Hardware, 
 def _where(hardware: Hardware) -> str:
     devices = ", ".join(dict.fromkeys(hardware.devices))
     if hardware.kind == "slurm":
-        return f"{devices}, with {counted(hardware.workers, 'Slurm job')}"
+        return f"{devices}, with at most {counted(hardware.workers, 'Slurm job')}"
     if devices == "cpu":
         return f"cpu, with {counted(hardware.workers, 'worker')} of {counted(hardware.threads, 'thread')}"
     import torch
@@ -114,7 +115,7 @@ def print_outcome(
     lines = failure_lines(jobs, left)
     if len(lines) > _MOST_FAILURES:
         lines[_MOST_FAILURES:] = ["`denoiselab status` lists the other failures."]
-    out_of_time = options.deadline is not None and len(left) > counts["failed"]
+    out_of_time = options.deadline is not None and not stop.signal and len(left) > counts["failed"]
     if out_of_time:
         lines += _left_by_budget([seen for seen in jobs if not left.isdisjoint(seen.job.ids)], len(left))
     if left:
