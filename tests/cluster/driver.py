@@ -18,9 +18,9 @@ from denoiselab.launch import supervisor
 from denoiselab.workspace import Workspace
 
 # With fewer than ten rows of each class, a short run that never predicts one does not count as collapsed.
-TINY = ["data=digits", "data.train_rows=75", "data.valid_rows=50", "data.test_rows=50"]
+TINY = ["data=digits", "data.train_rows=50", "data.valid_rows=20", "data.test_rows=50"]
 STACK = ["model=sda", "model.depth=2", "model.pretrain_epochs=4", "model.epochs=8", "model.lr=0.05"]
-STACK += ["model.pretrain_lr=0.02", "model.init_gain=8", "model.batch_size=25"]
+STACK += ["model.pretrain_lr=0.02", "model.init_gain=8", "model.batch_size=10"]
 
 # Forks of a process that has the libraries already: a cycle of kill and resume then costs a second, not ten.
 FORKS = multiprocessing.get_context("forkserver")

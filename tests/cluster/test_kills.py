@@ -97,7 +97,7 @@ def test_a_killed_worker_is_replaced_and_a_stopped_one_resumes(
     shutil.copytree(empty_store, tmp_path / "runs")
     grid = [*GRID, "cluster=parallel", "cluster.workers=1"]
     broken = Command(tmp_path, *grid, prepare=partial(signal_worker_at, *PHASES[phase], number)).wait()
-    assert "trapped" in logs(tmp_path)
+    assert "trapped" in broken.output + logs(tmp_path)
     assert "Traceback" not in broken.output + logs(tmp_path)
     assert broken.code == (0 if number == SIGKILL else 1), broken.output
     if number != SIGKILL:

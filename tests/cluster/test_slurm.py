@@ -100,7 +100,7 @@ def own_config(folder, *moods):
     with_moody_model(folder, *moods)
     (folder / "conf/model").mkdir(parents=True)
     (folder / "conf/model/own.yaml").write_text(
-        "defaults: [sda, _self_]\nmodule: moody.Moody\ndepth: 1\nbatch_size: 25\ninit_gain: 8\n"
+        "defaults: [sda, _self_]\nmodule: moody.Moody\ndepth: 1\nbatch_size: 10\ninit_gain: 8\n"
         "pretrain_lr: 0.02\npretrain_epochs: 400\nepochs: 8\nlr: 0.05\n"
     )
     return ["train", "-m", "--config-dir", "conf", *TINY, "model=own", "model.width=10,11,12", "seed=0,1"]
