@@ -1,5 +1,6 @@
 """`make report`: the tables and figures here, and the README's headline, from the bundle beside them."""
 
+import gc
 import re
 import sys
 from collections.abc import Iterator
@@ -55,21 +56,10 @@ def claims(judged: list[verdicts.Judgement]) -> Iterator[str]:
     yield f"Of the papers' [{len(judged)} claims](results/claims.md), judged on full-size runs alone:"
     yield ""
     for heading, kinds in verdicts.SUMMARY.items():
-        found = [_claim(judgement) for judgement in judged if judgement.verdict in kinds]
+        found = [judgement.headline for judgement in judged if judgement.verdict in kinds]
         is_decided = verdicts.HOLDS in kinds or verdicts.FAILS in kinds
         listed = "; ".join(found) if is_decided or len(found) <= MOST_NAMED else ""
         yield f"- **{heading}: {len(found) or 'none'}.** {listed}{'.' if listed else ''}".rstrip()
-
-
-def _claim(judgement: verdicts.Judgement) -> str:
-    """Its title, with the sets that decided it unless all of them did."""
-    places = []
-    for verdict, word in ((verdicts.HOLDS, "holds"), (verdicts.FAILS, "fails")):
-        sets = [data for data, found in judgement.sets.items() if found == verdict]
-        if 0 < len(sets) < len(judgement.sets):
-            share = f"{len(sets)} of {len(judgement.sets)} sets"
-            places.append(f"{word} on {' and '.join(sets) if len(sets) < 3 else share}")
-    return f"{judgement.claim.title} ({', '.join(places)})".removesuffix(" ()")
 
 
 def cost(report: Report) -> str:
@@ -80,6 +70,7 @@ def cost(report: Report) -> str:
 
 
 if __name__ == "__main__":
+    gc.disable()  # as `denoiselab report` does
     here = Path(__file__).parent
     rebuild(here, here.parent / "README.md")
     print(f"Our results: {here / 'index.html'}")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from report.checks import check_links, compile_latex, needs
+from report.checks import check_links, compile_latex, inspect_in_a_browser, needs
 from report.made import read_csv
 
 from denoiselab.report.keep import selected_trials
@@ -55,6 +55,11 @@ def alike(kept, made):
 
 def test_every_link_of_the_page_leads_somewhere(rebuilt):
     check_links(rebuilt)
+
+
+@needs("chromium")
+def test_in_a_browser_its_links_pictures_and_pop_ups_work_at_both_widths(rebuilt, tmp_path):
+    assert inspect_in_a_browser(rebuilt / "index.html", tmp_path) == {"1400": "fine", "800": "fine"}
 
 
 @needs("pdflatex")

@@ -1,9 +1,13 @@
 """Checks of a report's folder, for made-up results and for our own."""
 
+import os
 import re
 import shutil
 import subprocess
+import threading
+from functools import partial
 from html.parser import HTMLParser
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
 import pytest
@@ -50,3 +54,44 @@ def compile_latex(files, folder):
     assert tables
     assert done.returncode == 0, done.stdout[-1500:]
     return done.stdout
+
+
+# Frames of the same origin can look into the page, which runs no script of its own.
+INSPECTOR = """<link rel="icon" href="data:,"><script>
+function inspect(frame) {
+  const page = frame.contentDocument, view = frame.contentWindow, faults = [];
+  const inView = box => box.width > 0 && box.bottom > 0 && box.top < view.innerHeight;
+  for (const link of page.querySelectorAll('a[href^="#"]')) {
+    if (link.closest('nav') && !link.getBoundingClientRect().width) faults.push('hidden ' + link.hash);
+    link.click();
+    const target = page.querySelector(':target');
+    if (!target || !inView(target.getBoundingClientRect())) faults.push('dead ' + link.hash);
+  }
+  for (const image of page.images) if (!image.naturalWidth) faults.push('broken ' + image.alt);
+  if (page.documentElement.scrollWidth > view.innerWidth) faults.push('too wide');
+  if (view.performance.getEntriesByType('resource').length) faults.push('requests');
+  page.querySelector('.sheet button').click();
+  if (!page.querySelector(':popover-open pre')) faults.push('no command');
+  frame.replaceWith(`at ${frame.width}: ${faults.join(', ') || 'fine'};`);
+}</script>
+<iframe src="index.html" width="1400" height="900" onload="inspect(this)"></iframe>
+<iframe src="index.html" width="800" height="900" onload="inspect(this)"></iframe>"""
+
+
+def inspect_in_a_browser(page, folder):
+    """What is wrong at each width."""
+    shutil.copy(page, folder)
+    (folder / "inspector.html").write_text(INSPECTOR)
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+    flags += ["--disable-background-networking", "--disable-component-update"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", f"--user-data-dir={folder}/profile"]
+    if os.geteuid() == 0:  # it refuses root otherwise
+        flags.append("--no-sandbox")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        command = ["chromium", *flags, "--dump-dom", f"http://127.0.0.1:{server.server_port}/inspector.html"]
+        try:
+            dom = subprocess.run(command, capture_output=True, text=True, timeout=180).stdout
+        finally:
+            server.shutdown()
+    return dict(re.findall(r"at (\d+): (.*?);", dom))

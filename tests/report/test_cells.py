@@ -142,6 +142,14 @@ def test_the_papers_pooled_row_waits_for_all_five_folds(made):
     assert made.lines("table1")[-1] == ["ocr-letters, pooled", "2 of 5 folds"]
 
 
+def test_a_pooled_cell_with_a_collapsed_fold_says_so(made):
+    statuses = enumerate(["finished"] * 4 + ["collapsed"], 1)
+    made.launch(
+        [made.trial("sda", f"ocr-letters/{f}", width=8, status=s) for f, s in statuses], "daic-table1"
+    )
+    assert made.lines("table1")[-1] == ["ocr-letters, pooled", "collapsed x"]
+
+
 def test_a_users_pool_of_some_folds_says_so_and_has_no_published_value(made):
     trials = [
         made.trial("sdaic", f"ocr-letters/{f}", lr=lr, valid=abs(lr - f)) for f in (1, 2) for lr in (1, 2, 3)

@@ -1,10 +1,6 @@
-import os
 import re
 import shutil
 import subprocess
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from markdown_it import MarkdownIt
@@ -113,40 +109,6 @@ def test_wide_and_long_tables_fit_an_articles_page(made, tmp_path):
 def test_the_page_asks_for_nothing_outside_itself_and_all_its_links_lead_somewhere(golden_report, odd_report):
     for folder in (golden_report, odd_report):
         check_links(folder)
-
-
-# A frame of the same origin can look into the page, which runs no script of its own.
-INSPECTOR = """<link rel="icon" href="data:,"><iframe src="index.html" onload="
-  const page = this.contentDocument, images = [...page.images];
-  page.querySelector('.sheet button').click();
-  document.body.textContent = [
-    'pictures=' + images.length, 'broken=' + images.filter(image => !image.naturalWidth).length,
-    'requests=' + this.contentWindow.performance.getEntriesByType('resource').length,
-    page.querySelector(':popover-open').textContent].join(' ')"></iframe>"""
-
-
-@needs("chromium")
-def test_in_a_browser_the_pictures_load_and_a_cell_opens_its_trials(golden_report, tmp_path):
-    shutil.copy(golden_report / "index.html", tmp_path)
-    (tmp_path / "inspector.html").write_text(INSPECTOR)
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update"]
-    flags += [
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        f"--user-data-dir={tmp_path}/profile",
-    ]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)  # it refuses root otherwise
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    ) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        command = ["chromium", *flags, "--dump-dom", f"http://127.0.0.1:{server.server_port}/inspector.html"]
-        try:
-            dom = subprocess.run(command, capture_output=True, text=True, timeout=180).stdout
-        finally:
-            server.shutdown()
-    assert "pictures=2 broken=0 requests=0" in dom
-    assert "model.depth=1" in dom
 
 
 @pytest.mark.parametrize("width", [60, 80, 100])

@@ -2,6 +2,18 @@
 
 Trials of different size, revision or rows never compete, so one place in a table can have several cells. The
 one that is closest to the paper is `shown`.
+
+A cell is the row of its winning setting in `trials.labelled`, with the measures averaged over seeds, and:
+
+    place, shown    its values of the table's keys, and whether it is the one that is shown there
+    status          `finished`, or why it has no figure
+    trials, seeds   the ids of the winner's seeds that count, and how many of them were measured
+    sd, interval    of the first measure: over those seeds, and for the draw of test rows
+    ranking         the finished settings, best first; `axes` differ among them, and `edges` won at an end
+    counts          how many of all its trials have each status
+    covered, grid   how many trials of the paper's grid have run here, and how many it has
+    folds           the cells that a pooled cell averages
+    published       the paper's value
 """
 
 from collections.abc import Sequence
@@ -14,7 +26,17 @@ import pandas as pd
 
 from denoiselab.report import intervals, names, published, select
 from denoiselab.report.declarations import Plot, Spec, Table
-from denoiselab.report.trials import ENDED, ROW_LIMITS, Row, group_ids, matches, rows, tuples, varied
+from denoiselab.report.trials import (
+    ENDED,
+    FAILED_TRAINING,
+    ROW_LIMITS,
+    Row,
+    group_ids,
+    matches,
+    rows,
+    tuples,
+    varied,
+)
 
 FOLDS = 5
 NOT_RUN = "not run"
@@ -22,10 +44,7 @@ _FACTS = ["data", "data_name", "rebuilt", "data.source"]
 
 
 def fill(spec: Spec, trials: pd.DataFrame, grid: pd.DataFrame | None = None) -> tuple[list[str], list[Row]]:
-    """The keys, and the cells in their order. `grid` has the trials of the paper's whole sweep.
-
-    A cell is the row of its winning setting, with its measures averaged over the seeds in `trials`.
-    """
+    """The keys, and the cells in their order. `grid` has the trials of the paper's whole sweep."""
     trials = _told_apart(covered_by(spec, trials), spec, by_subset=grid is None)
     # Errors on different data cannot compete, whatever a declaration says.
     keys = ["data", *spec.keys] if "data" not in spec.keys and trials["data"].nunique() > 1 else spec.keys
@@ -54,6 +73,8 @@ def _distance(cell: Row) -> tuple:
 def covered_by(spec: Spec, trials: pd.DataFrame) -> pd.DataFrame:
     if isinstance(spec, Plot):
         trials = trials[trials.reindex(columns=[spec.x])[spec.x].notna()]
+    if not spec.where:
+        return trials
     conditions = rows(trials.reindex(columns=[*spec.where, "data_name"]))
     return trials.loc[[matches(spec.where, trial) for trial in conditions]]
 
@@ -162,6 +183,8 @@ def _pooled(cells: list[Row], spec: Table, keys: list[str]) -> list[Row]:
             cell |= {key: sum(f.get(key, 0) for f in done) for key in ("test_rows", "covered", "grid")}
             if all("sd" in fold for fold in done):
                 cell["sd"] = hypot(*(fold["sd"] for fold in done)) / count
+        elif failed := [fold["status"] for fold in group if fold["status"] in FAILED_TRAINING]:
+            cell["status"] = failed[0]
         elif done:
             cell["status"] = f"{len(done)} of {count} folds"
         pooled.append(cell)

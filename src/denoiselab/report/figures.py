@@ -13,7 +13,7 @@ import pandas as pd
 from denoiselab.report import names, published
 from denoiselab.report.declarations import Gallery, Plot
 from denoiselab.report.sections import View
-from denoiselab.report.trials import ENDED
+from denoiselab.report.trials import ENDED, Row
 from denoiselab.workspace.results import Results
 
 if TYPE_CHECKING:
@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 _MOST_PANELS = 18
 _STYLE = {
     "text.parse_math": False,  # a user's $ is a dollar
-    "font.size": 9,
-    "axes.titlesize": 9.5,
+    "font.family": ["STIXGeneral", "DejaVu Sans"],  # the first is far quicker to embed in a PDF
+    "font.size": 10.5,
+    "axes.titlesize": 11,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "grid.color": "#e6e6e6",
@@ -89,7 +90,7 @@ def _points(view: View, spec: Plot) -> pd.DataFrame:
     points, panel_keys = [], [key for key in view.keys if key not in (spec.x, *spec.lines)]
     for cell in view.cells:
         panel = names.label(cell, panel_keys) + (" (rebuilt)" if cell.get("rebuilt") else "")
-        point = {"panel": names.printable(panel), "line": names.printable(names.label(cell, spec.lines))}
+        point: Row = {"panel": names.printable(panel), "line": names.printable(names.label(cell, spec.lines))}
         point |= {"x": cell[spec.x], "status": cell["status"], "shown": cell["shown"], "source": "ours"}
         kind = names.caveats([cell | {"rebuilt": False}], partial=False)
         for measure in spec.measures if cell["status"] in ENDED else ():
@@ -129,7 +130,7 @@ def draw(drawn: pd.DataFrame | list[Tile], title: str, x_label: str = "") -> dic
             title += f" (the first {_MOST_PANELS} of {count} panels)"
         # Matplotlib's own wrapping reads a dollar as maths, whatever text.parse_math says.
         title = textwrap.fill(names.printable(title), int(11 * figure.get_figwidth()))
-        figure.suptitle(title, fontsize=10.5, fontweight="bold")
+        figure.suptitle(title, fontsize=12.5)
         png, pdf = io.BytesIO(), io.BytesIO()
         figure.savefig(png, format="png", dpi=160, metadata={"Software": None})
         figure.set_layout_engine("none")  # laid out once is enough
@@ -171,7 +172,7 @@ def _plot(figure: "Figure", points: pd.DataFrame, x_label: str) -> int:
 
 def _series(ax: "Axes", points: pd.DataFrame, style: dict, kind: str, is_first: bool) -> dict[str, dict]:
     """Draws one line, faint unless it is at full size. Returns the styles that the legend has to explain."""
-    faint = {"alpha": 0.45, "fillstyle": "none", "linewidth": 1} if kind else {}
+    faint: dict[str, Any] = {"alpha": 0.45, "fillstyle": "none", "linewidth": 1} if kind else {}
     ax.plot(points["x"], points["y"], **style, **faint)
     explained = {kind: {"color": "#555555", "marker": "o", **faint}} if kind else {}
     if points["bar"].notna().any():
@@ -179,7 +180,12 @@ def _series(ax: "Axes", points: pd.DataFrame, style: dict, kind: str, is_first: 
         ax.vlines(points["x"], *ends, color=style["color"], linewidth=0.8, alpha=faint.get("alpha"))
         explained["95 % interval"] = {"color": "#555555", "marker": "|", "markersize": 9, "linestyle": "none"}
     for point in points[points["status"].isin(_FAILED)].itertuples() if is_first else ():
-        mark = {"marker": _FAILED[point.status], "markersize": 8, "linestyle": "none", "fillstyle": "none"}
+        mark: dict[str, Any] = {
+            "marker": _FAILED[point.status],
+            "markersize": 8,
+            "linestyle": "none",
+            "fillstyle": "none",
+        }
         explained[point.status] = mark | {"color": "black"}
         if np.isnan(point.y):  # never measured: on the upper edge
             ax.plot(
@@ -198,8 +204,7 @@ def _scale_x(ax: "Axes", values: pd.Series) -> pd.Series:
         return values.map(ticks.index)
     if len(ticks) > 2 and ticks[0] > 0 and np.median(ticks) < (ticks[0] + ticks[-1]) / 3:
         ax.set_xscale("log", subs=[])
-        if ticks[-1] < 100 * ticks[0]:
-            ax.xaxis.get_major_locator().set_params(subs=[1, 2, 5])
+        ax.locator_params("x", subs=[1, 2, 5] if ticks[-1] < 100 * ticks[0] else [1])
     elif len(ticks) <= 5 and all(gap > np.ptp(ticks) / 8 for gap in np.diff(ticks)):
         ax.set_xticks(ticks)
     ax.xaxis.set_major_formatter(lambda value, _: f"{float(f'{value:.3g}'):g}")

@@ -157,7 +157,7 @@ def _section(
 def _automatic(trials: pd.DataFrame, listing_only: bool) -> dict[str, tuple[Spec, pd.DataFrame]]:
     """For a sweep that declares none: its tables and figures, each with the trials that fill it."""
     settings = trials.drop_duplicates("setting_id")
-    described = {}
+    described: dict[int, str] = {}
     for _, group in settings.groupby(["data", "network"]):
         keys = varied(found := rows(group))
         described |= {setting["setting_id"]: names.overrides(setting, keys) for setting in found}

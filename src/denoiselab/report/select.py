@@ -33,7 +33,10 @@ def rank(trials: pd.DataFrame, measure: str = "valid_error") -> pd.DataFrame:
     counts = scored["status"] == scored.groupby(_SETTING)["status"].transform("min")
     scored[["score", "loss"]] = scored[["score", "loss"]].where(counts)
     scored = scored.sort_values("trial", ignore_index=True)
-    ranking = _in_order(scored.assign(adjusted=scored["score"] - _luck(scored)))
+    ranking = _in_order(scored.assign(adjusted=scored["score"]))
+    unequal = ranking[ranking.groupby("cell")["seeds"].transform("nunique") > 1]
+    if len(unequal):
+        ranking = _in_order(scored.assign(adjusted=scored["score"] - _luck(scored, unequal)))
     return ranking.assign(status=[STATUSES[code] for code in ranking["status"]])
 
 
@@ -67,14 +70,12 @@ def _in_order(scored: pd.DataFrame) -> pd.DataFrame:
     return settings.sort_values(["cell", "status", "unreliable", "adjusted", "loss", "trial"])
 
 
-def _luck(scored: pd.DataFrame) -> pd.Series:
+def _luck(scored: pd.DataFrame, ranking: pd.DataFrame) -> pd.Series:
     """How far each trial's seed lies above the mean, for the best of the cell's settings with most seeds.
 
-    Taking it off sets a setting with fewer seeds against that one on the seeds that they share. Where all
-    have the same seeds, it changes nothing.
+    Taking it off sets a setting with fewer seeds against that one on the seeds that they share.
     """
-    order = _in_order(scored.assign(adjusted=scored["score"]))
-    order = order.sort_values(["status", "unreliable", "seeds"], ascending=[True, True, False])
+    order = ranking.sort_values(["status", "unreliable", "seeds"], ascending=[True, True, False])
     reference = scored.merge(order.drop_duplicates("cell")[_SETTING]).drop_duplicates(["cell", "seed"])
     reference["luck"] = reference["score"] - reference.groupby("cell")["score"].transform("mean")
     return scored.merge(reference[["cell", "seed", "luck"]], how="left")["luck"].fillna(0)

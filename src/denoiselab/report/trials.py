@@ -75,8 +75,8 @@ def labelled(results: Results, papers: Sequence[Paper]) -> pd.DataFrame:
     if trials.empty:
         return trials.assign(setting_id=0)
     trials["data_name"] = trials["data"]
-    keys = ["model", "data", *setting_keys(trials)]
-    kind = group_ids(trials, ["sweep", "scale", *keys])
+    setting = group_ids(trials, ["model", "data", *setting_keys(trials)])
+    kind = group_ids(trials.assign(setting=setting), ["setting", "sweep", "scale"])
     labels = [_labels(row, papers) for row in rows(trials[~kind.duplicated()])]
     trials = trials.join(pd.DataFrame(labels).take(kind).set_axis(trials.index))
 
@@ -86,7 +86,7 @@ def labelled(results: Results, papers: Sequence[Paper]) -> pd.DataFrame:
     trials["code"] = trials["code"].fillna(today)
     trials["earlier"] = trials["code"].where(trials["code"] != today, "")
     trials["data"] = _numbered_data(trials)
-    trials["setting_id"] = group_ids(trials, [*keys, "code"])
+    trials["setting_id"] = group_ids(trials.assign(setting=setting), ["setting", "data", "code"])
 
     # No command will train what an edited sweep file no longer has, or a trial of an earlier revision.
     latest = trials.groupby(["sweep", "command"])["launch"].transform("max")

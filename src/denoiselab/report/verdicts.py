@@ -74,6 +74,17 @@ class Judgement:
             self.verdict = MIXED if FAILS in found else IN_PART
 
     @property
+    def headline(self) -> str:
+        """Its title, with the sets that decided it unless all of them did."""
+        places = []
+        for verdict, word in ((HOLDS, "holds"), (FAILS, "fails")):
+            sets = [data for data, found in self.sets.items() if found == verdict]
+            if 0 < len(sets) < len(self.sets):
+                share = f"{len(sets)} of {len(self.sets)} sets"
+                places.append(f"{word} on {' and '.join(sets) if len(sets) < 3 else share}")
+        return f"{self.claim.title or self.claim.says} ({', '.join(places)})".removesuffix(" ()")
+
+    @property
     def summary(self) -> str:
         """Where it holds, where it fails and what has not run."""
         sentences = []

@@ -60,23 +60,31 @@ class Results:
         import pandas as pd
 
         rows, numbers = [], {"test_rows", "seconds"}
+        earlier_values: dict[tuple, table.Row] = {}  # of the settings that are newer than a trial
         for launch, manifest in enumerate(self.manifests):
             origin = {"sweep": manifest.name, "command": manifest.command, "scale": manifest.scale}
             for trial in manifest.trials:
-                record = self.records.get(trial.id)
-                numbers.update(record.measures if record else ())
-                rows.append(self._row(trial, record) | origin | {"launch": launch})
+                if (kind := (trial.model, *trial.settings)) not in earlier_values:
+                    earlier_values[kind] = filled(trial.settings)
+                measures = self.records[trial.id].measures if trial.id in self.records else {}
+                numbers.update(measures)
+                rows.append(earlier_values[kind] | measures | self._row(trial) | origin | {"launch": launch})
         frame = pd.DataFrame(rows, dtype=object)
-        frame = frame.reindex(columns=list(dict.fromkeys([*_OF_A_PLAN, *_OF_A_RECORD, *frame]))).astype(
-            object
-        )
-        return frame.astype(dict.fromkeys(numbers - {*_OF_A_PLAN}, float) | {"launch": int})
+        frame = frame.reindex(columns=list(dict.fromkeys([*_OF_A_PLAN, *_OF_A_RECORD, *frame])))
+        for key in [key for key in frame if {list, tuple, dict} & set(map(type, frame[key].to_numpy()))]:
+            frame[key] = frame[key].map(_hashable)
+        numeric = dict.fromkeys(numbers - {*_OF_A_PLAN}, float) | {"launch": int}
+        return frame.astype(object).astype(numeric).copy()  # the copy joins its columns into few blocks
 
-    def _row(self, trial: Planned, record: Record | None) -> table.Row:
-        settings = {key: _hashable(value) for key, value in filled(trial.settings).items()}
-        row = settings | {"trial": trial.id, "model": trial.model, "data": trial.data, "seed": trial.seed}
-        if record:
-            return record.measures | row | {name: getattr(record, name) for name in _OF_A_RECORD}
+    def _row(self, trial: Planned) -> table.Row:
+        row = trial.settings | {
+            "trial": trial.id,
+            "model": trial.model,
+            "data": trial.data,
+            "seed": trial.seed,
+        }
+        if record := self.records.get(trial.id):
+            return row | {name: getattr(record, name) for name in _OF_A_RECORD}
         status = "deleted" if trial.id in self.deleted else "missing"
         status = self.unended[trial.id].status if trial.id in self.unended else status
         return row | {"status": status, "code": trial.code, "data_checksum": trial.data_checksum}
@@ -105,6 +113,9 @@ class Results:
             if not stored.startswith(b"\x89PNG\r\n\x1a\n"):
                 raise UserError(f"{files[name]} is not a PNG picture. Restore or remove it.")
         return {name.removesuffix(".png"): stored for name, stored in pictures.items()}
+
+    def run_url(self, trial: str) -> str | None:
+        return self.urls.get(trial)
 
     def curves(self, trial: str) -> list[Point]:
         """The last phase's loss and validation error, thinned to 50 points each: what the page draws."""

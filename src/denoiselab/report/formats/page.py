@@ -39,12 +39,10 @@ def render(
         lstrip_blocks=True,
     )
     trials = report.trials.drop_duplicates("trial")
-    listed = ["seed", "status", *trials.select_dtypes(float)]
+    texts = [text for table, _ in shown.values() if table for line in table.lines for text in line.texts]
+    listed = trials[trials["trial"].isin({id for text in texts if text.cell for id in text.cell["trials"]})]
     environment.globals |= {"names": names, "verdicts": verdicts, "marks": tables.MARKS, "report": report}
-    environment.globals |= {
-        "files": files,
-        "trials": dict(zip(trials["trial"], rows(trials.reindex(columns=listed)))),
-    }
+    environment.globals |= {"files": files, "trials": dict(zip(listed["trial"], rows(listed)))}
     environment.filters |= {"picture": _picture, "forest": _forest, "command": rerun.command}
     environment.filters["curves"] = partial(_curves, results=report.results)
     # The papers' claims are left out of a report that has none of their sweeps.

@@ -53,7 +53,7 @@ def _row(cell: Row, view: View) -> Row:
 def of_claims(judged: Sequence[Judgement]) -> str:
     rows: list[Row] = []
     for judgement in judged:
-        head = {"claim": judgement.name, "verdict": judgement.verdict}
+        head: Row = {"claim": judgement.name, "verdict": judgement.verdict}
         head["table"] = judgement.view.path if judgement.view else ""
         if not judgement.comparisons:
             rows.append(head)
