@@ -4,6 +4,7 @@ title: Every family on your data
 
 fixed:
   data: file
+  seed: folds  # one for each fold of a small table
   model.preset: paper  # for the settings that are not named here
   model.width: auto
   model.batch_size: auto
@@ -13,6 +14,11 @@ fixed:
   model.init_gain: auto
 
 grids:
+  - model: majority
+  - model: logistic
+    model.C: [0.1, 1, 10]
+  - model: boosting
+    model.leaves: [4, 31]
   - model: svm-rbf
     data.train_rows: auto
     model.gamma: [auto*0.03, auto*0.1, auto*0.3, auto, auto*3, auto*10]

@@ -70,3 +70,6 @@ once:
 
   svm-rbf: &svm {family: svm, kernel: rbf, C: 3.0, gamma: 0.1, degree: 3, coef0: 1.0, refit: false}
   svm-poly, refitted: {<<: *svm, kernel: poly, refit: true}
+  logistic: &baseline {family: baseline, method: logistic, C: 1.0, lr: 0.1, trees: 3, leaves: 4}
+  boosting: {<<: *baseline, method: boosting}
+  majority: {<<: *baseline, method: majority}

@@ -7,7 +7,7 @@ test_path: null
 valid_share: 0.15
 test_share: 0.15
 split_seed: 0
-folds: null  # cross-validate on so many folds of all rows but the test rows; auto: where the table is small
+folds: null  # N: all rows but the test rows form N folds, and a trial validates on fold seed % N
 split: null  # ordered: validate and test on the last rows; random: as null, but never warn of time order
 group: null  # a column, such as a patient's number: rows with one value in it stay in one split
 image_shape: null  # [height, width], if the features are pixels, row by row

@@ -22,10 +22,21 @@ def wine(tmp_path):
 def test_two_commands_give_a_tuned_classifiers_predictions(cli, wine, monkeypatch):
     """With fewer epochs, and with the SVMs held to 60 rows as on a large file they are to 10,000."""
     monkeypatch.setattr("denoiselab.sweep.grids.MOST_SVM_ROWS", 60)
-    brief = ["model.epochs=auto*0.1", "model.pretrain_epochs=2", "tracking=none"]
+    brief = ["model.epochs=auto*0.1", "model.pretrain_epochs=2", "seed=0", "tracking=none"]
     swept = cli("sweep", "custom", f"data.path={wine}", *brief)
     assert swept.code == 0
-    for network in ("SVM-rbf", "SVM-poly", "NNet", "DBN-2", "SAA-2", "SDA-2", "SDAIC-2", "dGSN-3"):
+    for network in (
+        "Logistic",
+        "Boosting",
+        "SVM-rbf",
+        "SVM-poly",
+        "NNet",
+        "DBN-2",
+        "SAA-2",
+        "SDA-2",
+        "SDAIC-2",
+        "dGSN-3",
+    ):
         assert network in swept.out
     (manifest,) = Workspace.open().manifests()
     rows = {(planned.model[:3], planned.settings.get("data.train_rows")) for planned in manifest.trials}
@@ -40,7 +51,7 @@ def test_the_sweep_asks_for_its_file(cli):
 
 
 def test_the_sweep_takes_a_named_data_set_too(cli):
-    assert "67 trials" in cli("sweep", "custom", "data=digits", "--dry-run").out
+    assert "73 trials" in cli("sweep", "custom", "data=digits", "--dry-run").out
 
 
 def test_auto_names_the_same_trial_as_the_number_that_it_stands_for(wine):

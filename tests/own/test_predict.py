@@ -120,10 +120,9 @@ def test_columns_are_matched_by_name(cli, records):
 
 
 def test_another_layout_is_cured_by_the_options_that_the_message_names(cli, records):
-    pd.read_csv("test.csv").to_csv("excel.csv", sep=";", decimal=",", index=False)
-    assert "--separator=semicolon" in refusal(cli("predict", "best", "excel.csv"))
-    assert "--decimal=comma" in refusal(cli("predict", "best", "excel.csv", "--separator=semicolon"))
-    cured = cli("predict", "best", "excel.csv", "--separator=semicolon", "--decimal=comma")
+    pd.read_csv("test.csv").to_csv("excel.csv", sep=";", decimal=",", index=False, encoding="utf-16")
+    assert "--encoding=utf-16" in refusal(cli("predict", "best", "excel.csv"))
+    cured = cli("predict", "best", "excel.csv", "--encoding=utf-16")
     assert cured.out == cli("predict", "best", "test.csv").out != ""
 
 

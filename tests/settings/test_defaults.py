@@ -77,7 +77,7 @@ def test_the_shipped_sweeps_name_the_settings_that_were_published(sweep, release
 def test_every_model_learns_a_small_table_with_nothing_stated(cli, iris):
     records = trained(cli, "model=glob(*)", *iris.split())
     assert {record.model for record in records} == set(MODELS)
-    assert [record.model for record in records if record.measures["valid_error"] > 15] == []
+    assert [record.model for record in records if record.measures["valid_error"] > 15] == ["majority"]
 
 
 def test_a_deep_stack_learns_from_two_features_on_every_seed(cli, tmp_path):

@@ -70,7 +70,8 @@ def assemble(
 def is_only_scaled(dataset: Dataset) -> bool:
     """Whether its rows were split one by one, mapped linearly into [0, 1], and are judged by their errors."""
     noticed = dataset.schema["noticed"]
-    return dataset.schema["format"] == 1 and not noticed["repeats"] and not noticed["rare_class"]
+    special = noticed["repeats"] or noticed["rare_class"] or len(dataset.parts)
+    return dataset.schema["format"] == 1 and not special
 
 
 def _image_shape(given: Mapping[str, Rows], settings: OwnData) -> tuple[int, int] | None:

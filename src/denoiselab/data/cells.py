@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from denoiselab.data.rows import GAPS, Rows, folded, plain_number, refuse_if_too_large, tidy
+from denoiselab.errors import UserError
 
 GAPS_AMONG_NUMBERS = GAPS | {"none", "-", "--", ".", "missing", "unknown"}  # among words, these are words
 MOST_CODES = 10  # up to so many different numbers, as in 1, 2, 3 and "more", may be categories
@@ -27,6 +28,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def from_frame(origin: str, frame: pd.DataFrame, text: Collection[int] | None = None) -> Rows:
     """`text` has the positions of the categories, if training has already told them."""
+    if any(dtype.kind == "c" for dtype in frame.dtypes):
+        raise UserError(f"{origin}: complex data is not supported.")
     names = list(map(str, frame.columns))
     rows = blank_rows(origin, len(frame), names)
     stated = [at for at, dtype in enumerate(frame.dtypes) if dtype == "category"] if text is None else text

@@ -5,7 +5,6 @@ from hashlib import blake2b
 
 import numpy as np
 
-from denoiselab.data.labels import doubt_about_minus_one  # noqa: F401
 from denoiselab.data.rows import Rows
 
 ALIKE = 0.7  # the correlation of neighbouring rows above which they are a series, not a sample

@@ -141,7 +141,7 @@ def _text(path: Path, layout: Layout) -> Iterator[IO[str]]:
     except UnicodeError as error:
         raise UserError(
             f"{path} is not {layout.encoding.removesuffix('-sig')} text.\n"
-            "Set data.encoding to the one it was saved in, such as cp1252 (Excel) or utf-16."
+            "Name the one it was saved in, such as data.encoding=cp1252 (Excel) or data.encoding=utf-16."
         ) from error
 
 

@@ -59,10 +59,14 @@ def has_codes(record: Record) -> bool:
 
 
 def summary(record: Record) -> str:
-    error = record.measures["valid_error"]
+    figures = f"validation error {record.measures['valid_error']:.2f}%"
+    if "valid_rank_error" in record.measures:
+        figures += f" and AUC {1 - record.measures['valid_rank_error'] / 100:.3f}"
+    if folds := record.settings.get("data.folds"):
+        figures += f" on one of {folds} folds"
     return printable(
         f"{record.trial}: {label(record.model, record.settings)} on {record.data},"
-        f" validation error {error:.2f}%, trained {record.ended[:16].replace('T', ' ')} UTC"
+        f" {figures}, trained {record.ended[:16].replace('T', ' ')} UTC"
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self, TypeVar, overload
 
 import numpy as np
 
-from denoiselab.data import Scaling
+from denoiselab.data import Encoding
 from denoiselab.estimators.scikit import (
     Applied,
     Classifying,
@@ -22,10 +22,10 @@ T = TypeVar("T", bound=Training)
 
 
 class FrozenClassifier(Classifying):
-    """A trained SVM or probe. It predicts, and no estimator here trains another."""
+    """A trained SVM, baseline or probe. It predicts, and no estimator here trains another."""
 
     def fit(self, X: Any, y: Any) -> Self:
-        raise TypeError("A loaded SVM or probe cannot be fitted again: train one with `denoiselab train`.")
+        raise TypeError("A loaded SVM, baseline or probe cannot be fitted again: use `denoiselab train`.")
 
 
 @overload
@@ -50,8 +50,11 @@ def load_trial(trial: str = "best", workspace: Path | str | None = None, *, code
         estimator = _with_settings(kind, saved) if kind else FrozenClassifier()
         estimator.classes_ = _typed(saved.recipe.classes)
     schema = saved.recipe.data_schema
-    estimator.predictor_, estimator.n_features_in_ = saved.predictor, schema["features"]
-    estimator.scaling_ = Scaling.from_json(schema["scaling"]) if "scaling" in schema else None
+    encoding = Encoding.of(schema)
+    estimator.predictor_, estimator.n_features_in_ = saved.predictor, encoding.columns
+    estimator.encoding_ = encoding if "scaling" in schema else None
+    others = set(schema.get("header") or ()) - set(schema.get("feature_names") or ())
+    estimator.left_out_ = dict.fromkeys(sorted(others), "the label, or dropped") | schema.get("left_out", {})
     if schema.get("feature_names") and schema.get("layout", {}).get("header") is not False:
         estimator.feature_names_in_ = np.array(schema["feature_names"], object)
     return estimator

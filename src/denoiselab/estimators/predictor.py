@@ -8,8 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from denoiselab.models.baselines import Baseline
 from denoiselab.settings.model import ModelSettings
 from denoiselab.training.build import classifier, members_of
+from denoiselab.training.rare_classes import shares
 
 ROWS = 500  # at a time, as when a trial is tested
 
@@ -24,17 +26,16 @@ class Predictor:
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         """(rows, classes), as the model gives them. The prediction is the first of the highest."""
-        if not self.settings.is_network:
+        if self.settings.family == "baseline":
+            return Baseline(self.weights).scores(x, self.classes)
+        if self.settings.family == "svm":
             return self._votes(x)
         network = self._network()
         return _in_slices(network.scores, x, network.members.dtype)
 
     def shares(self, scores: np.ndarray) -> np.ndarray:
-        """Scores in the same order, that sum to 1. Only a softmax's are trained to be probabilities."""
-        positive = scores.astype(np.float64)
-        positive = np.exp(positive) if self.settings.scores_are_logs else positive.clip(0)
-        positive[~positive.any(1)] = 1  # no class unit fired
-        return (positive / positive.sum(1, keepdims=True)).astype(scores.dtype)
+        """Scores in the same order, that sum to 1. Only logarithms were trained to be probabilities."""
+        return shares(self.settings, scores)
 
     def codes(self, x: np.ndarray) -> np.ndarray:
         """(rows, width): the activities of the top hidden layer."""

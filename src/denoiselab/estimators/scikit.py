@@ -8,16 +8,19 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
-from denoiselab.data import Scaling, Split
-from denoiselab.data.splitting import doubt_about_minus_one
+from denoiselab.data import Encoding, Split
+from denoiselab.data.columns import useless_columns
+from denoiselab.data.labels import doubt_about_minus_one
+from denoiselab.data.rows import Rows, from_arrays
 from denoiselab.errors import UserError
 from denoiselab.estimators.predictor import Predictor
 from denoiselab.settings.compose import model_settings
@@ -34,16 +37,53 @@ class Applied(BaseEstimator):
     """What it takes to apply a model, whether `fit` made it or it was loaded."""
 
     predictor_: Predictor
-    scaling_: Scaling | None  # None: a trial on one of the papers' sets, whose pixels lie in [0, 1] already
+    encoding_: Encoding | None  # None: a trial on one of the papers' sets, whose pixels lie in [0, 1] already
+    left_out_: dict[Any, str]  # a DataFrame's columns that are no features, each with the reason
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "scaling_" in state:  # pickled by version 0.1, which only scaled
+            scaling = state.pop("scaling_")
+            state |= {"encoding_": scaling and Encoding(scaling), "left_out_": {}}
+        super().__setstate__(state)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _training_rows(self, X: ArrayLike) -> Rows:
+        self.left_out_ = {}
+        if isinstance(X, pd.DataFrame):
+            with _as_value_error():
+                useless = useless_columns(from_arrays("X", X))
+            self.left_out_ = {X.columns[at]: reason for at, reason in useless.items()}
+        return self._rows(X, None)
+
+    def _rows(self, X: ArrayLike, encoding: Encoding | None) -> Rows:
+        """Checked against those of training, if there is an `encoding` from it."""
+        reset, text = encoding is None, encoding.categories if encoding else None
+        if isinstance(X, pd.DataFrame) or text:
+            X = pd.DataFrame(X).drop(columns=list(self.left_out_), errors="ignore")
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        else:
+            X = validate_data(self, X, reset=reset, dtype=_FLOATS, ensure_all_finite="allow-nan")
+        with _as_value_error():
+            rows = from_arrays("X", X, text=text)
+            rows.check()
+        return rows
 
     def _scaled(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self, "predictor_")
-        x = validate_data(self, X, reset=False, dtype=_FLOATS)
-        if self.scaling_:
+        encoding = self.encoding_ or Encoding.of({"features": self.n_features_in_})
+        rows = self._rows(X, encoding)
+        x, scaling = encoding.numbers(rows), encoding.scaling
+        if encoding.fills is None and np.isnan(x).any():
+            raise ValueError("X contains NaN, and this model has stored nothing to fill gaps with.")
+        if self.encoding_:
             # New rows always stray a little beyond the training rows, which is not worth a warning.
-            if self.scaling_.count_clipped(x, margin=1) or self.scaling_.count_clipped(x, 0.1) > x.size / 10:
-                warnings.warn(self.scaling_.describe_clipping(x), stacklevel=3)
-            return self.scaling_.apply(x)
+            if scaling.count_clipped(x, margin=1) or scaling.count_clipped(x, 0.1) > x.size / 10:
+                warnings.warn(scaling.describe_clipping(x), stacklevel=3)
+            return encoding.apply(rows)
         if x.min() < 0 or x.max() > 1:
             raise ValueError(
                 f"X has values from {x.min():g} to {x.max():g}, but the model knows pixels in [0, 1]."
@@ -125,7 +165,8 @@ class NetworkClassifier(Classifying, Training):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         seed = self._begin()
-        x, labels = validate_data(self, X, y, dtype=_FLOATS)
+        rows = self._training_rows(X)
+        _, labels = check_X_y(rows.x, y, ensure_all_finite=False, estimator=self)
         check_classification_targets(labels)
         self.classes_, y = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
@@ -134,8 +175,8 @@ class NetworkClassifier(Classifying, Training):
         if doubt := doubt_about_minus_one(dict(zip(names, np.bincount(y)))):
             raise ValueError(f"{doubt} Give the class another label, or remove those rows.")
         train, valid = self._split(y, seed)
-        self.scaling_ = Scaling.fit(x[train], shared=self.image)
-        x, y = self.scaling_.apply(x), y.astype(np.int64)
+        self.encoding_ = Encoding.fit(rows, train, self.image)
+        x, y = self.encoding_.apply(rows), y.astype(np.int64)
         self.predictor_ = self._train(
             Split(x[train], y[train]), Split(x[valid], y[valid]), len(self.classes_), seed
         )
@@ -218,9 +259,9 @@ class CodeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainin
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         seed = self._begin()
-        x = validate_data(self, X, dtype=_FLOATS)
-        self.scaling_ = Scaling.fit(x, shared=self.image)
-        x = self.scaling_.apply(x)
+        rows = self._training_rows(X)
+        self.encoding_ = Encoding.fit(rows, image=self.image)
+        x = self.encoding_.apply(rows)
         self.predictor_ = self._train(Split(x, np.zeros(len(x), np.int64)), None, 1, seed)
         if np.ptp(x, axis=0).any() and np.ptp(self.predictor_.codes(x[:WATCHED_ROWS]), axis=0).max() < 1e-6:
             message = "CodeTransformer collapsed: every row has the same code. Lower pretrain_lr."

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from sklearn.svm import SVC
 from torch import Tensor
+from torch.nn.functional import softsign
 
 ROWS = 1024  # of a kernel matrix at a time
 DECISIONS = 2**20  # between two classes for a row, at a time
@@ -45,11 +46,19 @@ class KernelMachine:
     intercepts: Tensor  # (classes, classes): for the row's class against the column's, above the diagonal
 
     def votes(self, kernel_rows: Tensor) -> Tensor:  # (rows, basis) -> (rows, classes)
-        """Of the pair i < j, i gets the vote if the decision is positive, and else j."""
+        """Of the pair i < j, i gets the vote if the decision is positive, and else j.
+
+        The one vote between two classes is shared by the decision's size, so that it ranks the rows.
+        """
         counts = self.counts.tolist()
         by_class = zip(kernel_rows[:, self.support].split(counts, 1), self.alphas.split(counts))
         pulls = torch.stack([similarity @ alphas for similarity, alphas in by_class], 1)
-        wins = (pulls - pulls.mT + self.intercepts > 0).triu_(1)
+        decisions = pulls - pulls.mT + self.intercepts
+        if len(counts) == 2:
+            # The nudge keeps a close decision on its side in fp32.
+            lead = softsign(decisions[:, 0, 1] + torch.where(decisions[:, 0, 1] > 0, 1e-6, -1e-6))
+            return torch.stack([1 + lead, 1 - lead], 1) / 2
+        wins = (decisions > 0).triu_(1)
         return wins.sum(2, dtype=torch.int32) + torch.arange(len(counts)) - wins.sum(1, dtype=torch.int32)
 
     def weights(self, basis: Tensor) -> dict[str, np.ndarray]:

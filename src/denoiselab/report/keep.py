@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 
 from denoiselab.report import cells, figures
 from denoiselab.report.declarations import Gallery, Table, parse_specs
 from denoiselab.report.sections import Report
 from denoiselab.report.trials import ENDED
-from denoiselab.workspace.contents import CORRECT, CURVES, PROGRESS
+from denoiselab.workspace.contents import CONFUSION, CORRECT, CURVES, PROGRESS
 from denoiselab.workspace.results import File, Results
 
 
@@ -41,7 +42,7 @@ def trials_to_keep(results: Results) -> set[str]:
 def lean(results: Results) -> Results:
     """The smallest results that give the same report: no trial without a manifest, and no unused file."""
     report = Report(results)
-    needed = {(trial, name) for trial in _selected(report) for name in (CORRECT, CURVES, PROGRESS)}
+    needed = set(product(_selected(report), (CORRECT, CONFUSION, CURVES, PROGRESS)))
     for views in (report.views, *(section.views for section in report.sections)):  # or of a single sweep
         needed |= {(trial, "inputs.png") for trial in figures.sample_trials(views, results).values()}
     for view in report.views:

@@ -20,6 +20,9 @@ def _stack(label: str, *needs: str, **definition: Any) -> BuiltInModel:
 
 
 MODELS = {  # in the order of the papers' tables
+    "majority": BuiltInModel("Majority", {"family": "baseline", "method": "majority"}),
+    "logistic": BuiltInModel("Logistic", {"family": "baseline", "method": "logistic"}),
+    "boosting": BuiltInModel("Boosting", {"family": "baseline", "method": "boosting"}),
     "svm-rbf": BuiltInModel("SVM-rbf", {"family": "svm", "kernel": "rbf"}),
     "svm-poly": BuiltInModel("SVM-poly", {"family": "svm", "kernel": "poly"}),
     "mlp": _stack("NNet", module="da", pretrain_epochs=0, global_epochs=0),

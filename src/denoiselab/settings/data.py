@@ -7,7 +7,7 @@ import codecs
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -77,6 +77,7 @@ class NamedData(_Data):
 
     source: Literal["original", "rebuilt"] = "original"
     fold: Annotated[int, Field(ge=1, le=5)] | None = None
+    folds: ClassVar[None] = None  # only a user's data is cross-validated over seeds
 
     @model_validator(mode="before")
     @classmethod
@@ -141,7 +142,7 @@ class OwnData(_Data):
     test_share: Share = 0.15
     split_seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     split: Literal["random", "ordered"] | None = None  # None: random, with a warning for rows in time order
-    folds: Annotated[int, Field(ge=2, le=20)] | None = None
+    folds: Annotated[int, Field(ge=2, le=20)] | None = None  # a trial validates on fold seed % folds
     image_shape: tuple[PositiveInt, PositiveInt] | None = None
     minus_one: Literal["class"] | None = Field(None, exclude=True)  # only answers a check before training
 

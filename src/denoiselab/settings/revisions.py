@@ -19,6 +19,7 @@ LISTED = Path(__file__).with_name("revisions.json")
 STORED_LENGTH = 16  # of a revision in a trial's record
 
 _MODELS = "denoiselab.models."
+_OWN_ENGINES = {"svm": "svms", "baselines": "baselines"}  # the families that are no networks
 _DECIDE_NO_NUMBER = {"__init__", "context", "outcome", "pictures", "standalone", "trainer_options"}
 
 
@@ -69,8 +70,8 @@ def _module(name: str) -> str:
 
 
 def _engine(family: str) -> list[Path]:
-    svms = PACKAGE / "training" / "svms.py"
-    if family == "svm":
-        return [svms]
-    files = [*PACKAGE.glob("cohort/*.py"), *PACKAGE.glob("training/*.py")]
-    return [path for path in files if path.stem not in _DECIDE_NO_NUMBER and path != svms]
+    training = PACKAGE / "training"
+    if family in _OWN_ENGINES:
+        return [training / f"{name}.py" for name in (_OWN_ENGINES[family], "rare_classes")]
+    files = [*PACKAGE.glob("cohort/*.py"), *training.glob("*.py")]
+    return [path for path in files if path.stem not in {*_DECIDE_NO_NUMBER, *_OWN_ENGINES.values()}]

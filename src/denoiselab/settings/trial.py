@@ -29,7 +29,9 @@ class Trial:
         """Every setting that affects the result, under its dotted name."""
         dotted = {f"model.{key}": value for key, value in self.model.in_id().items()}
         dotted |= {f"data.{key}": value for key, value in self.data.effective().items()}
-        return dotted | self._run if self.model.is_network else dotted
+        if self.model.is_network:
+            return dotted | self._run
+        return dotted | {"seed": self.seed} if self.data.folds else dotted
 
     @cached_property
     def id(self) -> str:
@@ -45,7 +47,8 @@ class Trial:
     def shape(self) -> str:
         """Trials with equal shapes can be members of one cohort."""
         precision = self.settings.get("precision")
-        return digest([self.model.shape(), self.data.effective(), self.data_checksum, precision])
+        shared = [self.model.shape(), self.data.effective(), self.data_checksum, precision]
+        return digest([*shared, self.seed % self.data.folds] if self.data.folds else shared)
 
     @cached_property
     def stages(self) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 from denoiselab.data import DataShape, describe
 from denoiselab.settings.data import DataSettings
 from denoiselab.settings.model.base import Cost
+from denoiselab.settings.model.baseline import BaselineSettings
 from denoiselab.settings.model.greedy import ProbeSettings
 from denoiselab.settings.trial import Trial
 from denoiselab.sweep.pace import Pace
@@ -50,8 +51,10 @@ def memory(trials: Sequence[Trial]) -> int:
     shape, number = shape_of(trials[0]), 8 if trials[0].precision == "fp64" else 4
     rows = shape.train_rows + shape.valid_rows + shape.test_rows
     fixed = SLACK + (rows + shape.train_rows + shape.valid_rows) * shape.features * number
+    if isinstance(model, BaselineSettings):  # copies in fp64, and a histogram of each feature at each leaf
+        return fixed + shape.features * (24 * rows + 5120 * model.leaves) + 32 * rows * shape.classes
     if not model.is_network:
-        fitted = shape.train_rows + model.refit * shape.valid_rows
+        fitted = shape.train_rows + (shape.valid_rows if model.refit or trials[0].data.folds else 0)
         each = fitted * (4 * shape.features + 8 * shape.classes) + 4 * rows * shape.classes
         return fixed + 12 * fitted**2 + 24 * 1024 * fitted + len(trials) * each
     last = costs(trials[0])[trials[0].id]
@@ -86,10 +89,19 @@ def svm_work(trial: Trial) -> float:
     )
 
 
+def _baseline_cost(trial: Trial) -> tuple[float, int]:
+    assert isinstance(trial.model, BaselineSettings)
+    shape = shape_of(trial)
+    return trial.model.cost(shape.train_rows, shape.features, shape.classes)
+
+
 def work(trials: Sequence[Trial]) -> float:
     """FLOPs if no trial stops early, with shared stages and kernel matrices counted once."""
     flops: dict[str, float] = {}
     for trial in trials:
+        if isinstance(trial.model, BaselineSettings):
+            flops[trial.id] = 1e6 + 1e10 * _baseline_cost(trial)[0]
+            continue
         if not trial.model.is_network:
             flops[trial.shape] = svm_work(trial)
             continue
@@ -105,6 +117,9 @@ def disk(trials: Sequence[Trial]) -> int:
     sizes: dict[str, int] = {}
     for trial in trials:
         shape = shape_of(trial)
+        if isinstance(trial.model, BaselineSettings):
+            sizes[trial.id] = _baseline_cost(trial)[1] + MEGABYTE // 20
+            continue
         if not trial.model.is_network:  # about half of the rows become support vectors
             sizes[trial.id] = shape.train_rows * (2 * shape.features + 4 * shape.classes) + MEGABYTE // 20
             continue
@@ -121,6 +136,9 @@ def seconds(cohorts: Sequence[Sequence[Trial]], pace_of: Callable[[Trial], Pace]
         first: Any = cohort[0]
         shape, pace, total = shape_of(first), pace_of(first), len(cohort) * SAVING
         rows = shape.train_rows + shape.valid_rows + shape.test_rows
+        if isinstance(first.model, BaselineSettings):
+            totals.append(total + sum(_baseline_cost(trial)[0] for trial in cohort))
+            continue
         if not first.model.is_network:
             kernels = len({str(trial.model.effective() | {"C": 0}) for trial in cohort})
             fits = len(cohort) * (1 + first.model.refit) * shape.train_rows**2

@@ -25,13 +25,14 @@ from denoiselab.errors import UserError
 from denoiselab.settings.catalogue import contradicts, why_fixed
 from denoiselab.settings.checks import explained, unresolved
 from denoiselab.settings.compose import Composer
-from denoiselab.settings.data import DataSettings, NamedData, parse_data
+from denoiselab.settings.data import DataSettings, NamedData, OwnData, parse_data
 from denoiselab.settings.hydra_internals import MOST_TRIALS, sweep_values
 from denoiselab.settings.model import DataSize, parse_model, with_defaults
 from denoiselab.settings.model.svm import MOST_SVM_ROWS
 from denoiselab.settings.trial import Precision, Trial
 
 OF_A_TRIAL = ("model", "data", "seed", "precision")  # the rest of the configuration is about the launch
+FOLDS = {500: 5, 3000: 3}  # for `seed=folds`, by the most training rows
 
 Axes = dict[str, list[Any]]  # a fixed setting is an axis with one value; +key adds a setting, as in Hydra
 
@@ -136,7 +137,7 @@ class Expander:
                         previous[key] = value
                         if config is not None:
                             OmegaConf.update(config, key, value, merge=False)
-                yield self._trial(plain, config)
+                yield from self._trials(plain, config)
         except OmegaConfBaseException as error:
             raise unresolved(error) from None
 
@@ -159,8 +160,19 @@ class Expander:
         size = DataSize(rows, features, classes, isinstance(data, NamedData), data.of_a_paper)
         return data, checksum(data), size
 
-    def _trial(self, written: dict[str, Any], config: DictConfig | None) -> Trial:
+    def _with_folds(self, raw: dict[str, Any]) -> dict[str, Any]:
+        """A small table's validation rows are too few to choose among many settings, so it gets folds."""
+        data, _, size = self._data(json.dumps(raw))
+        if isinstance(data, OwnData) and not data.folds and data.can_have_folds:
+            return raw | {"folds": next((folds for rows, folds in FOLDS.items() if size.rows <= rows), None)}
+        return raw
+
+    def _trials(self, written: dict[str, Any], config: DictConfig | None) -> Iterator[Trial]:
+        """One, unless `seed=folds` asks for one on each fold."""
         resolved = {key: _resolved(written[key], config, key) for key in OF_A_TRIAL}
+        each_fold = resolved["seed"] == "folds"
+        if each_fold:
+            resolved |= {"seed": 0, "data": self._with_folds(resolved["data"])}
         data, data_checksum, size = self._data(json.dumps(resolved["data"]))
         settings = _model_settings(written, resolved["model"], size)
         with explained("model"):
@@ -170,7 +182,9 @@ class Expander:
                 raise UserError(why_fixed(model.name, key))
         with explained():
             run = _Run.model_validate(resolved)
-        return Trial(model, data, run.seed if model.is_network else 0, run.precision, data_checksum)
+        folds = data.folds or 1
+        for seed in range(folds) if each_fold else [run.seed]:
+            yield Trial(model, data, seed if model.is_network else seed % folds, run.precision, data_checksum)
 
 
 def _model_settings(written: dict[str, Any], resolved: dict[str, Any], size: DataSize) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import torch
 from denoiselab.data import Dataset
 from denoiselab.models.probe import Probe, mean_off_diagonal
 from denoiselab.settings.trial import Trial
+from denoiselab.training.baselines import train_baselines
 from denoiselab.training.batches import Slices
 from denoiselab.training.context import Context
 from denoiselab.training.failures import collapse_message, divergence_message, silent_classes
@@ -18,6 +19,7 @@ from denoiselab.training.networks import Trained, on_device, train_networks
 from denoiselab.training.outcome import Outcome
 from denoiselab.training.pictures import pictures_of, sample_inputs
 from denoiselab.training.precision import precision_name
+from denoiselab.training.rare_classes import rare_class_measures
 from denoiselab.training.supervised import Tally
 
 SPLITS = ("train", "valid", "test")
@@ -26,10 +28,15 @@ SPLITS = ("train", "valid", "test")
 def train_cohort(trials: Sequence[Trial], dataset: Dataset, context: Context) -> list[Outcome]:
     """The trials must have one shape."""
     started = time.monotonic()
-    if not trials[0].model.is_network:
+    first = trials[0]
+    if first.data.folds:
+        dataset = dataset.fold(first.seed % first.data.folds, first.data.folds)
+    if first.model.family == "baseline":
+        outcomes = train_baselines(trials, dataset)
+    elif first.model.family == "svm":
         outcomes = _assess_svms(trials, dataset)
     else:
-        trained = train_networks(trials, dataset.train, dataset.valid, len(dataset.classes), context)
+        trained = train_networks(trials, *dataset.for_training(), len(dataset.classes), context)
         outcomes = _assess(trials, trained, dataset, context.device)
     inputs = sample_inputs(dataset)
     for outcome in outcomes:
@@ -62,6 +69,8 @@ def _assess(
             measures |= lateral_measures(model.module, links, correlations["valid"])
     pictures = pictures_of(model, dataset, links)
     train, valid, predictions = (tallies[name].predicted().cpu().numpy() for name in SPLITS)
+    ranked = ("valid", "test") if dataset.has_rare_class else ()
+    scores = [torch.cat([model.scores(x) for x, _ in rows[name]], 1).cpu().numpy() for name in ranked]
     device_name = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
     outcomes = []
     for member, (trial, history) in enumerate(zip(trials, trained.histories)):
@@ -71,6 +80,8 @@ def _assess(
         finite = math.isfinite(measures["valid_loss"][member])
         if finite and (history.best_epoch or not history.diverged_in):
             outcome.measures = {name: v[member] for name, v in measures.items() if math.isfinite(v[member])}
+            if scores:
+                outcome.measures |= rare_class_measures(trial.model, dataset, *(s[member] for s in scores))
             outcome.best_epoch, outcome.predictions = history.best_epoch, predictions[member]
             outcome.weights, outcome.pictures = model.weights_of(member), pictures[member]
         if history.diverged_in or not finite:
@@ -98,6 +109,7 @@ def _check_for_collapse(
 ) -> None:
     """`train` and `valid` are the predictions. `late`: it came to predict one class after its best epoch."""
     single_class = bool((late or not np.ptp(valid)) and np.ptp(dataset.valid.y))
+    single_class &= not dataset.has_rare_class  # its scores may still rank the rows well
     labels = np.concatenate([dataset.train.y, dataset.valid.y])
     silent = silent_classes(np.concatenate([train, valid]), labels, len(dataset.classes))
     if single_class or silent:

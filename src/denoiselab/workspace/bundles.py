@@ -95,7 +95,7 @@ def _contents(results: Results, details_for: set[str] | None) -> Iterator[tuple[
 
 
 def _is_detail(name: str) -> bool:
-    return name in (contents.CORRECT, contents.PROGRESS) or contents.is_picture(name)
+    return name in (contents.CORRECT, contents.CONFUSION, contents.PROGRESS) or contents.is_picture(name)
 
 
 def _write_zip(path: Path, files: Iterator[tuple[str, bytes]]) -> None:

@@ -3,7 +3,7 @@
 import csv
 import io
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from denoiselab.training.outcome import Outcome, Point
 from denoiselab.workspace.privacy import shareable
 from denoiselab.workspace.provenance import Provenance
 from denoiselab.workspace.record import FILE_NAME, Recipe, Record
+from denoiselab.workspace.table import escaped
 
 if TYPE_CHECKING:
     from denoiselab.data import Dataset
@@ -25,8 +26,10 @@ RECIPE = "model.json"
 CURVES = "curves.csv"
 PROGRESS = "progress.csv"  # in a bundle, the few points of the curves that the report draws
 CORRECT = "correct.bits"
+CONFUSION = "confusion.csv"
 PREDICTIONS = "predictions.safetensors"
 WEIGHTS = "weights.safetensors"
+MOST_CONFUSED = 30  # classes: a larger matrix fits no page
 
 
 def is_picture(name: str) -> bool:
@@ -60,6 +63,8 @@ def trial_files(trial: Trial, outcome: Outcome, dataset: "Dataset", origin: Prov
         smallest = np.min_scalar_type(len(dataset.classes))
         files[PREDICTIONS] = arrays_bytes({"predictions": outcome.predictions.astype(smallest)})
         files[CORRECT] = np.packbits(outcome.predictions == labels).tobytes()
+        if trial.data.source in ("file", "user") and len(dataset.classes) <= MOST_CONFUSED:
+            files[CONFUSION] = _confusion_bytes(dataset.classes, labels, outcome.predictions)
     if outcome.weights:
         recipe = Recipe(
             trial=trial.to_json(),
@@ -69,6 +74,24 @@ def trial_files(trial: Trial, outcome: Outcome, dataset: "Dataset", origin: Prov
         )
         files |= {RECIPE: recipe.model_dump_json().encode(), WEIGHTS: arrays_bytes(outcome.weights)}
     return files | {f"{name}.png": _png(picture) for name, picture in outcome.pictures.items()}
+
+
+def _confusion_bytes(classes: Sequence[str], labels: np.ndarray, predictions: np.ndarray) -> bytes:
+    """A line for each true class: its name, and how many of its test rows were taken for each class."""
+    counts = np.zeros((len(classes), len(classes)), int)
+    np.add.at(counts, (labels, predictions), 1)
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [escaped(name), *row] for name, row in zip(classes, counts)
+    )
+    return text.getvalue().encode()
+
+
+def parse_confusion(stored: bytes) -> dict[str, list[int]]:
+    lines = list(csv.reader(io.StringIO(stored.decode())))
+    if any(len(line) != len(lines) + 1 for line in lines):
+        raise ValueError("it is not square")
+    return {name.removeprefix("'"): list(map(int, counts)) for name, *counts in lines}
 
 
 def record_bytes(record: Record) -> bytes:
@@ -107,6 +130,8 @@ def is_whole(name: str, stored: bytes) -> bool:
     try:
         if name in (CURVES, PROGRESS):
             parse_curves(stored)
+        elif name == CONFUSION:
+            parse_confusion(stored)
         elif name in (PREDICTIONS, WEIGHTS):
             safetensors.deserialize(stored)
     except (ValueError, csv.Error, safetensors.SafetensorError):

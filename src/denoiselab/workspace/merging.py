@@ -10,7 +10,7 @@ from denoiselab.workspace.results import Results
 
 # The weights come last: whoever finds them may rely on the rest.
 _COPIED = (
-    *(contents.CORRECT, contents.CURVES, contents.PROGRESS),
+    *(contents.CORRECT, contents.CONFUSION, contents.CURVES, contents.PROGRESS),
     *(contents.PREDICTIONS, contents.RECIPE, contents.WEIGHTS),
 )
 

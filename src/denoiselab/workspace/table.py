@@ -35,7 +35,8 @@ def fields_of(row: Row) -> dict[str, Any]:
     """The inverse of `row_of`, not yet checked."""
     own = {name: value for name, value in row.items() if name in _NAMES or name in _FACTS}
     settings = {name: value for name, value in row.items() if is_setting(name)}
-    if "precision" not in settings:  # an SVM has a seed in its row, but none among its settings
+    # An SVM has a seed in its row, but none among its settings, unless the seed picks its fold.
+    if "precision" not in settings and "data.folds" not in settings:
         settings.pop("seed", None)
     measures = {name: value for name, value in row.items() if name not in own and name not in settings}
     return own | {"settings": settings, "measures": measures}

@@ -9,6 +9,7 @@ from typing import Any
 from denoiselab.errors import UserError
 from denoiselab.settings.model.auto import DataSize, resolve_auto
 from denoiselab.settings.model.base import Count, ModelSettings, NonNegative, Positive
+from denoiselab.settings.model.baseline import BaselineSettings
 from denoiselab.settings.model.dgsn import DGSNPlusSettings, DGSNSettings
 from denoiselab.settings.model.greedy import ProbeSettings, StackSettings
 from denoiselab.settings.model.svm import SVMSettings
@@ -20,6 +21,7 @@ FAMILIES: dict[str, type[ModelSettings]] = {
     "probe": ProbeSettings,
     "dgsn": DGSNSettings,
     "svm": SVMSettings,
+    "baseline": BaselineSettings,
 }
 
 

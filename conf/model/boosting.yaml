@@ -1,0 +1,7 @@
+# Histogram gradient boosting.
+defaults:
+  - base/baseline
+  - _self_
+
+name: boosting
+method: boosting
