@@ -56,10 +56,12 @@ def content(view: View, results: Results) -> pd.DataFrame | list[Tile]:
     spec, tiles = view.spec, []
     if isinstance(spec, Plot):
         return _points(view, spec)
-    for cell in (cell for cell in view.shown if cell["status"] == "finished"):
+    for cell in (cell for cell in view.shown if cell["status"] in ENDED):
         pictures = results.pictures(cell["trials"][0]) if isinstance(spec, Gallery) else {}
         caption = "\n".join(f"{names.measure(m)}: {cell[m]:.2f}" for m in spec.measures if m in cell)
         place = f"{names.label(cell, view.keys)} ({names.caveats([cell], partial=False)})".removesuffix(" ()")
+        if cell["status"] != "finished":  # its pictures may show why
+            place += f": {cell['status']}"
         for name in (name for name in getattr(spec, "pictures", []) if name in pictures):
             what = (
                 f"{_PICTURES.get(name, name)}\n" if caption or len(getattr(spec, "pictures", [])) > 1 else ""
