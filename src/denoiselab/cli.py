@@ -5,9 +5,12 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 
 from denoiselab.errors import UserError
+
+_SOURCE = "a bundle, another workspace, or MLflow's http://HOST:PORT or sqlite:///FILE"
 
 
 def parser() -> argparse.ArgumentParser:
@@ -16,6 +19,7 @@ def parser() -> argparse.ArgumentParser:
         description="Train and compare the DA-IC and dGSN papers' models.",
         epilog="Start with `denoiselab sweep quick`. The workspace is $DENOISELAB_HOME, or else ./runs.",
     )
+    main.add_argument("--version", action="version", version=f"denoiselab {version('denoiselab')}")
     commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, module: str = "", add_help: bool = True) -> argparse.ArgumentParser:
@@ -45,7 +49,7 @@ def parser() -> argparse.ArgumentParser:
 
     report = command("report", "write the tables, the figures and index.html")
     report.add_argument("sweeps", nargs="*", help="only these sweeps")
-    report.add_argument("--from", dest="source", type=Path, metavar="BUNDLE", help="instead of the workspace")
+    report.add_argument("--from", dest="source", metavar="SOURCE", help=_SOURCE)
     report.add_argument("--out", type=Path, metavar="DIR", help="default: report/ in the workspace")
     report.add_argument("--beside", metavar="BUNDLE", help="also show its figures; `ours` is the project's")
 
@@ -61,7 +65,7 @@ def parser() -> argparse.ArgumentParser:
     )
 
     merge = command("merge", "take in results that were computed elsewhere")
-    merge.add_argument("source", type=Path, metavar="BUNDLE_OR_WORKSPACE")
+    merge.add_argument("source", metavar="SOURCE", help=_SOURCE)
 
     prune = command("prune", "drop stages, and the weights of trials that no table selects")
     prune.add_argument("--dry-run", action="store_true", help="only say how much would go")
@@ -73,11 +77,14 @@ def parser() -> argparse.ArgumentParser:
     data.add_argument("--source", choices=["original", "rebuilt"], default="original")
 
     predict = command("predict", "write a trained trial's labels and class scores for the rows of a file")
-    predict.add_argument("trial", metavar="TRIAL", help="an id, its start, a run id, or `best`")
+    register = command("register", "put a trained trial into MLflow's registry, as a pyfunc model")
+    register.add_argument("--name", required=True, help="the registered model, which gains a version")
+    for sub in (predict, register):
+        sub.add_argument("trial", metavar="TRIAL", help="an id, its start, a run id, or `best`")
+        sub.add_argument("-cd", "--config-dir", type=Path, help="the folder with the trial's own classes")
     predict.add_argument("file", metavar="FILE", type=Path, help="its columns are matched by name")
     predict.add_argument("--out", type=Path, help="FILE.csv or FILE.parquet; default: CSV on standard output")
     predict.add_argument("--codes", action="store_true", help="write a stack's top hidden layer instead")
-    predict.add_argument("-cd", "--config-dir", type=Path, help="the folder with the trial's own classes")
     layout = predict.add_argument_group("if FILE was not saved as the training file was")
     layout.add_argument("--separator", help="comma, semicolon, tab or one character")
     layout.add_argument("--decimal", help="point or comma")

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pandas as pd
 
-from denoiselab.commands.merge import read_source
+from denoiselab.commands.sources import opened
 from denoiselab.data.dataset import Dataset, Split
 from denoiselab.settings.compose import model_settings
 from denoiselab.settings.data import parse_data
@@ -108,7 +108,8 @@ def with_store(root, empty_store):
 
 
 def merge(workspace, source):
-    return merging.merge(workspace, read_source(source))
+    with opened(str(source)) as results:
+        return merging.merge(workspace, results)
 
 
 def without_mlflow(monkeypatch):

@@ -11,7 +11,9 @@ import pandas as pd
 import pytest
 from workspace import made
 
+from denoiselab.commands.sources import opened
 from denoiselab.workspace import Workspace
+from denoiselab.workspace.results import gather
 
 NETWORKS = ["sdaic", "dbn", "dgsn", "dgsn-plus", "probe"]
 DEFINING = {"name", "family", "module", "variant", "kernel"}  # `model=NAME` gives these
@@ -129,3 +131,22 @@ def test_predict_takes_the_id_of_a_run_until_its_trial_is_trained_again(cli, old
         "retrain=true",
     )
     assert "another training" in cli("predict", run.info.run_id, "new.csv").err
+
+
+def test_its_mlflow_store_alone_gives_the_figures_of_its_folders_and_is_then_completed(cli, old):
+    def cells(folder, *left_out):
+        tables = {path.name: pd.read_csv(path) for path in Path(folder).glob("tables/*/*.csv")}
+        return {name: table.drop(columns=list(left_out)).to_csv() for name, table in tables.items()}
+
+    store, expected = f"sqlite:///{old.root}/mlflow/mlflow.db", gather(old).records
+    for record in expected.values():
+        record.test_rows = 500 if record.data == "digits" else 0  # nothing in the store tells a file's
+    before = made.snapshot(old.root)
+    with opened(store) as results:
+        assert results.records == expected
+    assert "the store lacks the manifests of 9 trials" in cli("report", "--from", store, "--out", "read").err
+    assert made.snapshot(old.root) == before
+    assert cli("report", "--out", "own").code == 0
+    assert cells("read", "interval")["best.csv"] == cells("own", "interval")["best.csv"]
+    assert cli("report", "--from", store, "--out", "completed").err == ""
+    assert cells("completed") == cells("own")

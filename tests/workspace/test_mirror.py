@@ -41,7 +41,8 @@ def test_a_trial_becomes_one_readable_run(tracked, capfd):
     assert (
         tags | {"device": "cpu", "arithmetic": "fp32", "data_source": "original"}
     ).items() <= run.data.tags.items()
-    assert [file.path for file in mlflow.list_artifacts(run.info.run_id)] == ["filters.png"]
+    artifacts = [file.path for file in mlflow.list_artifacts(run.info.run_id)]
+    assert artifacts == ["correct.bits", "filters.png", "manifests"]
     assert [name for name in run.data.tags if name.startswith("mlflow.")] == ["mlflow.runName"]
     assert run.info.user_id != getpass.getuser()
     assert f"/experiments/{run.info.experiment_id}/runs/{run.info.run_id}" in mirror.consult(tracked)[id]

@@ -1,10 +1,13 @@
-"""`experiment=NAME` and `+tags.KEY=VALUE`, from the command line to the manifest."""
+"""`experiment=NAME` and `+tags.KEY=VALUE`, from the command line to the runs."""
 
 import pytest
+from workspace import made
 
 from denoiselab.cli import parse
 from denoiselab.commands.train import make_plan
 from denoiselab.errors import UserError
+from denoiselab.tracking.mirror import record
+from denoiselab.tracking.naming import is_free
 
 
 def plan(*words):
@@ -65,3 +68,34 @@ def test_what_would_be_lost_or_misread_is_refused_before_training(word, phrase):
 def test_a_files_name_without_its_plus_is_refused(folder):
     with pytest.raises(UserError, match=r"Add \+experiment=late"):
         plan("train", "-cd", folder, "experiment=late")
+
+
+def test_a_later_command_records_a_launchs_experiment_and_tags(tracked, monkeypatch, capsys):
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "from the shell")
+    early, late, plain = map(made.trial, range(3))
+    made.save(tracked, early)
+    record(tracked)
+    tracked.save_manifest(
+        made.manifest([early, late], experiment="thesis", tags={"owner": "me", "trial": "x"})
+    )
+    for trial in (late, plain):
+        made.save(tracked, trial)
+    record(tracked)
+    names = {found.experiment_id: found.name for found in made.client(tracked).search_experiments()}
+    found = {
+        r.data.tags["trial"]: (names[r.info.experiment_id], r.data.tags.get("owner"))
+        for r in made.runs(tracked)
+    }
+    assert found == {
+        early.id: ("from the shell", "me"),
+        late.id: ("thesis", "me"),
+        plain.id: ("from the shell", None),
+    }
+    assert "stay outside 'thesis'" in capsys.readouterr().err
+
+
+def test_a_user_can_set_none_of_our_tags(tracked):
+    tracked.save_manifest(made.manifest([made.trial()]))
+    made.save(tracked, made.trial(), made.outcome(message="fine"))
+    record(tracked)
+    assert list(filter(is_free, made.runs(tracked)[0].data.tags)) == []

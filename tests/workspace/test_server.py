@@ -1,47 +1,24 @@
 """A real `mlflow server` on loopback stands for a team's server."""
 
-import os
 import shutil
-import signal
 import socket
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
 
 import psutil
 import pytest
 import requests
 from workspace import made
+from workspace.servers import free_port, team_server
 
 from denoiselab.errors import UserError
 from denoiselab.tracking import mirror
 from denoiselab.tracking.mirror import TrackingError, record
-from denoiselab.tracking.server import LEAN, PLAIN_SERVER, serving
-from denoiselab.tracking.store import SILENT, Store
+from denoiselab.tracking.server import serving
+from denoiselab.tracking.store import Store
 
 
 @pytest.fixture
 def port():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        return taken.getsockname()[1]
-
-
-@contextmanager
-def team_server(folder, port):
-    command = [sys.executable, "-m", "mlflow", "server", "--port", str(port), *PLAIN_SERVER]
-    command += ["--host", "127.0.0.1", "--backend-store-uri", "sqlite:///team.db"]
-    folder.mkdir(exist_ok=True)
-    with subprocess.Popen(command, cwd=folder, env=os.environ | SILENT | LEAN, process_group=0) as server:
-        try:
-            while server.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
-            yield
-        finally:
-            os.killpg(server.pid, signal.SIGTERM)
+    return free_port()
 
 
 def test_a_teams_server_that_stops_and_restarts_ends_with_each_trial_once(

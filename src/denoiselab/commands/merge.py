@@ -1,23 +1,23 @@
-"""`denoiselab merge`: take in the trials of a bundle or of another workspace."""
+"""`denoiselab merge`: take in the trials of a bundle, another workspace or an MLflow store."""
 
 import sys
 from argparse import Namespace
 from pathlib import Path
 
+from denoiselab.commands.sources import opened
 from denoiselab.errors import UserError
 from denoiselab.launch.status import unended
 from denoiselab.tracking import mirror
 from denoiselab.workspace import Workspace
-from denoiselab.workspace.bundles import read_bundle
 from denoiselab.workspace.merging import merge
-from denoiselab.workspace.results import Results, gather
 
 
 def run(args: Namespace) -> int:
     workspace = Workspace.open()
-    if args.source.resolve() == workspace.root:
+    if Path(args.source).resolve() == workspace.root:
         raise UserError(f"{args.source} is this workspace. Name another workspace or a bundle.")
-    merged = merge(workspace, read_source(args.source))
+    with opened(args.source) as results:
+        merged = merge(workspace, results)
     print(
         f"Trials: {merged.added:,} added, {merged.completed:,} completed, {merged.known:,} here already."
         f" Manifests: {merged.manifests:,} added."
@@ -27,13 +27,3 @@ def run(args: Namespace) -> int:
     except mirror.TrackingError as error:
         print(f"Warning: {error}", file=sys.stderr)
     return 0
-
-
-def read_source(source: Path) -> Results:
-    if not (source / "trials").is_dir():
-        return read_bundle(source)
-    other = Workspace.open(source)
-    results = gather(other)
-    for trial in mirror.deleted_trials(other):
-        results.records.pop(trial, None)
-    return results

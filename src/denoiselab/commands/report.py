@@ -10,6 +10,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from denoiselab.commands.sources import opened
 from denoiselab.errors import UserError
 from denoiselab.report import names, tables, verdicts, writing
 from denoiselab.report.beside import add_beside
@@ -18,8 +19,8 @@ from denoiselab.report.formats import terminal
 from denoiselab.report.sections import Listing, Report, Section, Trend
 from denoiselab.settings.manifest import Manifest
 from denoiselab.tracking import mirror
+from denoiselab.tracking.store import without_login
 from denoiselab.workspace import Workspace
-from denoiselab.workspace.bundles import read_bundle
 from denoiselab.workspace.results import Results
 
 
@@ -39,14 +40,18 @@ def _without_collecting_garbage() -> Iterator[None]:
 def run(args: Namespace) -> int:
     workspace = Workspace.open()
     if args.source:
-        results = read_bundle(Path(args.source))
-    else:
-        from denoiselab.launch.status import unended
+        with opened(args.source) as results:
+            return _report(results, workspace, args)
+    from denoiselab.launch.status import unended
 
-        results = mirror.results(workspace, unended(workspace))
+    return _report(mirror.results(workspace, unended(workspace)), workspace, args)
+
+
+def _report(results: Results, workspace: Workspace, args: Namespace) -> int:
     if not results.manifests:
+        where = without_login(args.source) if "://" in (args.source or "") else args.source or workspace.root
         raise UserError(
-            f"{args.source or workspace.root} has no sweeps to report. Run one, such as"
+            f"{where} has no sweeps to report. Run one, such as"
             " `denoiselab sweep quick`, or set DENOISELAB_HOME to their workspace."
         )
     wanted = _named(args.sweeps, results.manifests)

@@ -64,6 +64,18 @@ class Database:
         self._follow_move()
         self._disconnect(self.file)
 
+    def copy_from(self, original: Path) -> None:
+        """Makes this a copy of any store in SQLite, since MLflow may write to a file that it opens."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(f"{original.as_uri()}?mode=ro", uri=True, timeout=20)) as source:
+            source.execute("SELECT run_uuid FROM runs LIMIT 1")  # or it is no store of MLflow's
+            with closing(sqlite3.connect(self.file)) as copy:
+                source.backup(copy)
+        if original.with_name("mlflow.version").exists():  # a workspace's, which may have been moved
+            (self.folder / "artifacts").symlink_to(original.with_name("artifacts"))
+            shutil.copy(original.with_name("mlflow.version"), self.folder)
+            self.prepare()
+
     def _disconnect(self, file: Path) -> None:
         """MLflow pools its connections, and an earlier one may lead to a file that has been replaced.
 

@@ -23,7 +23,7 @@ from denoiselab.workspace.folders import Deletion, Workspace
 from denoiselab.workspace.results import Results, gather
 from denoiselab.workspace.unended import Unended
 
-__all__ = ["TrackingError", "consult", "deleted_trials", "locked", "record", "results", "trial_of"]
+__all__ = ["TrackingError", "consult", "deleted_trials", "locked", "record", "results", "run_of", "trial_of"]
 
 _BACKLOG_SECONDS = 5  # a call that must not wait spends this long on trials that are not running
 _LONG_BACKLOG = 500
@@ -67,6 +67,15 @@ def results(workspace: Workspace, unended: Sequence[Unended] = ()) -> Results:
     except TrackingError as error:
         print(f"Warning: {error}", file=sys.stderr)
     return replace(gather(workspace, unended), urls=urls)
+
+
+def run_of(workspace: Workspace, trial: str, unended: Sequence[Unended] = ()) -> str:
+    """The id of an ended trial's run, which is recorded first if need be."""
+    mirror = _Mirror(workspace, unended)
+    mirror.update(wait=True, ask_server=True)
+    if trial in workspace.deleted():
+        raise UserError(f"The run of trial {trial} was deleted in MLflow. Restore it, or use retrain=true.")
+    return mirror.entries[trial].run
 
 
 def trial_of(workspace: Workspace, run_id: str) -> str:
@@ -122,6 +131,8 @@ class _Mirror:
         self.entries_file = workspace.root / "mlflow" / f"ledger-{self.store.name}.json"
         self.state_file = workspace.root / "mlflow" / "state"  # the store's, when deletions were last read
         self.entries: dict[str, _Entry] = {}
+        self.elsewhere: set[str] = set()  # experiments that were asked for too late
+        self.labels: dict[str, runs.Label] = {}
 
     def update(self, wait: bool, ask_server: bool = False) -> None:
         with self.store.failing_clearly():
@@ -142,7 +153,6 @@ class _Mirror:
                     self._read_deletions()
 
     def _load(self) -> None:
-        self.labels = runs.labels(self.workspace)
         with suppress(FileNotFoundError, ValueError):
             self.entries = _ENTRIES.validate_json(self.entries_file.read_bytes())
 
@@ -171,11 +181,14 @@ class _Mirror:
     def _changes(self) -> dict[str, str]:
         """The new stamps of the trials whose runs are behind. That of a trial that has vanished is empty."""
         ended, states = self.workspace.ended(), {}
-        for id in sorted(ended - self.workspace.deleted()):
+        self.unended = {id: trial for id, trial in self.unended.items() if id not in ended}
+        kept = ended - self.workspace.deleted()
+        started = {id for id, trial in self.unended.items() if trial.status != "interrupted"}
+        self.labels = runs.labels(self.workspace, with_runs=kept | started)
+        for id in sorted(kept):
             with suppress(FileNotFoundError):  # it is being replaced
                 folder = self.workspace.folder(id).stat()
                 states[id] = f"{folder.st_ino} {folder.st_mtime_ns} {self.labels.get(id)}"
-        self.unended = {id: trial for id, trial in self.unended.items() if id not in ended}
         for id, trial in sorted(self.unended.items(), key=lambda item: item[1].status == "queued"):
             curves = len(trial.curves), trial.curves[-1:]
             states[id] = f"{trial.status} {trial.message} {curves} {self.labels.get(id)}"
@@ -206,6 +219,12 @@ class _Mirror:
                 if not (refused or isinstance(error, UserError | FileNotFoundError)):
                     raise
                 errors.append(error)
+        for name in sorted(self.elsewhere):
+            print(
+                f"MLflow cannot move runs, so those that some trials had already stay outside {name!r}."
+                " retrain=true makes new ones there.",
+                file=sys.stderr,
+            )
         if errors:
             raise errors[0]
 
@@ -214,15 +233,18 @@ class _Mirror:
             recorder.abandon(trial)
             del self.entries[trial]
             return
+        label = self.labels.get(trial)
         if unended := self.unended.get(trial):
-            content, curves, written = runs.of_unended(unended, self.labels.get(trial)), unended.curves, ""
+            content, curves, written = runs.of_unended(self.workspace, unended, label), unended.curves, ""
         else:
-            content = runs.of_ended(self.workspace, trial, self.labels.get(trial))
+            content = runs.of_ended(self.workspace, trial, label)
             written = digest(astuple(content))[:12]
             if written == self.entries[trial].written:  # its folder was only pruned or copied
                 self.entries[trial] = self.entries[trial]._replace(stamp=stamp, open=False)
                 return
             curves = self.workspace.curves(trial)
         run = recorder.write(content, curves)
+        if run and label and label.experiment and not self.store.is_in(run, label.experiment):
+            self.elsewhere.add(label.experiment)
         ids = (run.info.experiment_id, run.info.run_id) if run else ("", "")
         self.entries[trial] = _Entry(stamp, written, content.status in runs.OPEN, *ids)

@@ -1,6 +1,7 @@
 """The names in MLflow that a user may choose, with `experiment=NAME` and `+tags.KEY=VALUE`, and ours."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
@@ -11,7 +12,7 @@ from denoiselab.settings.checks import unresolved
 
 LONGEST_NAME, LONGEST_VALUE = 250, 5000  # MLflow's limits
 PROVENANCE = ("ended", "version", "commit", "code", "data_checksum", "data_source", "device", "arithmetic")
-MANIFEST_TAG = "manifest."  # followed by the name of a manifest among the run's artifacts
+MANIFEST_TAG = "manifest."  # followed by the request of a manifest that is among the run's artifacts
 _OUR_TAGS = {
     *("trial", "workspace", "model", "data", "sweeps", "setting", "status", "message", "test_rows"),
     *("folder", "predict", "pictures", "files", "pyfunc", "mlflow.runName", *PROVENANCE),
@@ -26,6 +27,14 @@ def key(name: str) -> str:
 
 def is_free(tag: str) -> bool:
     return tag == key(tag) and tag not in _OUR_TAGS and not tag.startswith(MANIFEST_TAG)
+
+
+def listed(tags: Mapping[str, str], tag: str) -> set[str]:
+    return set(filter(None, tags.get(tag, "").split(",")))
+
+
+def manifest_file(tag: str) -> str:
+    return f"manifests/{tag.removeprefix(MANIFEST_TAG)}.json"
 
 
 def experiment_and_tags(config: DictConfig) -> tuple[str | None, dict[str, str]]:

@@ -1,22 +1,22 @@
 """Brings one trial's run up to date. Each step starts from what the store holds, so any may be repeated."""
 
+import json
 import math
-import os
 import time
 from collections import defaultdict
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from denoiselab.tracking import runs
+from denoiselab.tracking.naming import LONGEST_VALUE, MANIFEST_TAG, listed, manifest_file
 from denoiselab.tracking.runs import RunContent
 from denoiselab.tracking.store import Store
 from denoiselab.training.outcome import Point
 from denoiselab.workspace import Workspace
+from denoiselab.workspace.privacy import shareable
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
-
-_LONGEST_VALUE = 5000  # MLflow's limit
 
 
 class Recorder:
@@ -75,7 +75,7 @@ class Recorder:
         tags = {"trial": content.trial, "workspace": self.own, "status": "running"}
         if "ended" in content.tags:
             tags["ended"] = content.tags["ended"]
-        experiment = self.store.experiment_id(os.environ.get("MLFLOW_EXPERIMENT_NAME") or content.experiment)
+        experiment = self.store.experiment_id(content.experiment)
         return self.client.create_run(experiment, _milliseconds(start), tags, content.name)
 
     def _update(self, run: "Run", content: RunContent, curves: list[Point]) -> None:
@@ -85,19 +85,14 @@ class Recorder:
         if "ended" in content.tags and "ended" not in old_tags:
             # Before the figures, so that another training of the trial never takes this run for its own.
             self.client.set_tag(id, "ended", content.tags["ended"])
-        settings = {runs.key(name): str(value)[:_LONGEST_VALUE] for name, value in content.settings.items()}
-        parameters = [Param(name, value) for name, value in settings.items() if name not in run.data.params]
+        parameters = [Param(*item) for item in content.parameters.items() if item[0] not in run.data.params]
         last_steps = {metric.key: metric.step for metric in run.data.to_proto().metrics}
         metrics = [  # MLflow would store infinity as 1.8e308
             Metric(name, value if math.isfinite(value) else math.nan, _milliseconds(when), epoch)
             for name, epoch, value, when in runs.new_points(content, curves, last_steps)
         ]
         self.client.log_batch(id, metrics, parameters, synchronous=True)
-
-        tags = content.tags | {"pictures": ",".join(name.removesuffix(".png") for name in content.pictures)}
-        if tags["pictures"] != old_tags.get("pictures", ""):
-            for name in content.pictures:
-                self.client.log_artifact(id, str(self.workspace.folder(content.trial) / name))
+        tags = content.tags | self._upload(run, content)
 
         # The status comes after the figures, so that a run never looks finished without them.
         status = runs.STATUSES[content.status]
@@ -107,9 +102,25 @@ class Recorder:
             self.client.set_terminated(id, status, end)
         if content.name != run.info.run_name or (status != run.info.status and content.status in runs.OPEN):
             self.client.update_run(id, status, content.name)
-        tags = {name: value[:_LONGEST_VALUE] for name, value in tags.items()}
+        tags = {name: value[:LONGEST_VALUE] for name, value in tags.items()}
         changed = [RunTag(name, value) for name, value in tags.items() if value != old_tags.get(name, "")]
         self.client.log_batch(id, tags=changed, synchronous=True)
+
+    def _upload(self, run: "Run", content: RunContent) -> dict[str, str]:
+        """Returns the tags that list the artifacts. A colleague who shares the run may have added some."""
+        id, old_tags, tags = run.info.run_id, run.data.tags, {}
+        for tag, names, suffix in (("pictures", content.pictures, ".png"), ("files", content.files, "")):
+            there, here = listed(old_tags, tag), {name.removesuffix(suffix) for name in names}
+            for name in sorted(here - there):
+                self.client.log_artifact(id, str(self.workspace.folder(content.trial) / f"{name}{suffix}"))
+            tags[tag] = ",".join(sorted(here | there))
+        for tag in (tag for tag in content.tags if tag.startswith(MANIFEST_TAG)):
+            tags[tag] = max(content.tags[tag], old_tags.get(tag, ""))  # the time of the launch
+            if tags[tag] != old_tags.get(tag):
+                manifest = runs.manifest_of(self.workspace, tag.removeprefix(MANIFEST_TAG))
+                stored = json.dumps(shareable(manifest.model_dump(mode="json")))
+                self.client.log_text(id, stored, manifest_file(tag))
+        return tags
 
     def _is_ours(self, run: "Run") -> bool:
         return _is_active(run) and run.data.tags.get("workspace") == self.own

@@ -1,18 +1,21 @@
 """What a trial's MLflow run should say. Imports no MLflow."""
 
-import re
+import os
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from denoiselab.settings.fingerprint import digest
-from denoiselab.settings.manifest import Planned
+from denoiselab.settings.manifest import Manifest, Planned
+from denoiselab.tracking.naming import LONGEST_VALUE, MANIFEST_TAG, PROVENANCE, is_free, key
+from denoiselab.tracking.records import is_exact
 from denoiselab.training.outcome import Point
 from denoiselab.workspace import contents
-from denoiselab.workspace.folders import Workspace
+from denoiselab.workspace.folders import Workspace, request_of
 from denoiselab.workspace.privacy import shareable
 from denoiselab.workspace.record import Record
 from denoiselab.workspace.unended import Unended
@@ -28,12 +31,17 @@ STATUSES = {
     "interrupted": "KILLED",
 }
 OPEN = ("queued", "running")
-_PROVENANCE = ("ended", "version", "commit", "code", "data_checksum", "data_source", "device", "arithmetic")
+_Stamps = tuple[tuple[str, int], ...]
 
 
 class Label(NamedTuple):
+    """What the manifests say of a trial's run."""
+
     name: str
-    sweeps: str
+    sweeps: str = ""
+    experiment: str | None = None
+    tags: Mapping[str, str] = {}
+    manifests: dict[str, str] = {}  # noqa: RUF012  # those that it carries: their versions, by request
 
 
 @dataclass
@@ -42,11 +50,12 @@ class RunContent:
     experiment: str
     name: str
     tags: dict[str, str]
-    settings: dict[str, Any]
+    parameters: dict[str, str]
     start: float | None = None  # seconds since 1970
     end: float | None = None
     measures: dict[str, float] = field(default_factory=dict)
     pictures: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)  # others of the trial's folder, which a report needs
 
     @property
     def status(self) -> str:
@@ -55,9 +64,11 @@ class RunContent:
 
 def of_ended(workspace: Workspace, trial: str, label: Label | None) -> RunContent:
     record = workspace.read_trial(trial)
-    content = _content(trial, record, label)
-    content.tags |= {name: getattr(record, name) for name in ("status", "message", *_PROVENANCE)}
+    content = _content(workspace, trial, record, label)
+    content.tags |= {name: getattr(record, name) for name in ("status", "message", *PROVENANCE)}
     content.tags["folder"] = f"trials/{trial}"
+    if record.test_rows:
+        content.tags["test_rows"] = str(record.test_rows)
     if record.status != "diverged":
         content.tags["predict"] = f"denoiselab predict {trial} FILE"
     content.end = datetime.fromisoformat(record.ended).timestamp()
@@ -65,24 +76,36 @@ def of_ended(workspace: Workspace, trial: str, label: Label | None) -> RunConten
     content.measures = record.measures | {"seconds": record.seconds}
     if record.best_epoch is not None:
         content.measures["best_epoch"] = record.best_epoch
-    content.pictures = sorted(filter(contents.is_picture, workspace.files(trial)))
+    files = workspace.files(trial)
+    content.pictures = sorted(filter(contents.is_picture, files))
+    if contents.CORRECT in files:
+        content.files.append(contents.CORRECT)
+    if not is_exact(record, content.tags, content.parameters, content.measures):
+        content.files.append(contents.RECORD)
     return content
 
 
-def of_unended(trial: Unended, label: Label | None) -> RunContent:
-    content = _content(trial.planned.id, trial.planned, label)
+def of_unended(workspace: Workspace, trial: Unended, label: Label | None) -> RunContent:
+    content = _content(workspace, trial.planned.id, trial.planned, label)
     content.tags |= {"status": trial.status, "message": shareable(trial.message)}
     content.start = trial.started
     return content
 
 
-def _content(id: str, trial: Record | Planned, label: Label | None) -> RunContent:
-    name, sweeps = label or Label(_name(trial.model, trial.settings, set()), "")
+def _content(workspace: Workspace, id: str, trial: Record | Planned, label: Label | None) -> RunContent:
+    label = label or Label(_name(trial.model, trial.settings, set()))
     settings = shareable(trial.settings)
     # The second half of an id covers the code and the data's content.
     setting = digest([settings | {"seed": 0}, id.partition("-")[2]])[:8]
-    tags = {"model": trial.model, "data": trial.data, "sweeps": sweeps, "setting": f"{trial.model}-{setting}"}
-    return RunContent(id, _experiment(trial.data), name, tags, settings)
+    tags = {name: value for name, value in label.tags.items() if is_free(name)}
+    tags |= {"model": trial.model, "data": trial.data, "setting": f"{trial.model}-{setting}"}
+    tags["sweeps"] = label.sweeps
+    for request in label.manifests:
+        created = manifest_of(workspace, request).created.astimezone(UTC)
+        tags[MANIFEST_TAG + request] = created.isoformat(timespec="microseconds")
+    parameters = {key(name): str(value)[:LONGEST_VALUE] for name, value in settings.items()}
+    experiment = label.experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME") or _experiment(trial.data)
+    return RunContent(id, experiment, label.name, tags, parameters)
 
 
 def new_points(content: RunContent, curves: list[Point], last_steps: dict[str, int]) -> list[Point]:
@@ -107,23 +130,49 @@ def _metric(name: str, logged: Container[str]) -> str:
     return key(name)
 
 
-def key(name: str) -> str:
-    """A name that MLflow accepts for a metric or a parameter."""
-    parts = [re.sub(r"[^\w.\- ]|^\.+", "_", part) or "_" for part in name[:250].split("/")]
-    return "/".join(parts)
+def labels(workspace: Workspace, with_runs: Container[str]) -> dict[str, Label]:
+    """By planned trial. Each manifest goes to the first of its trials that is among `with_runs`."""
+    stamps = _stamps(workspace)
+    found = dict(_labels(workspace, stamps))
+    for request, (manifest, version) in _manifests(workspace, stamps).items():
+        if id := next((trial.id for trial in manifest.trials if trial.id in with_runs), None):
+            found[id] = found[id]._replace(manifests=found[id].manifests | {request: version})
+    return found
 
 
-def labels(workspace: Workspace) -> dict[str, Label]:
-    """Each planned trial's run name and sweeps. Manifests are read again only when one has changed."""
-    stamps = [(path.name, path.stat().st_mtime_ns) for path in workspace.manifest_files() if path.exists()]
-    return _labels(workspace, tuple(stamps))
+def manifest_of(workspace: Workspace, request: str) -> Manifest:
+    return _manifests(workspace, _stamps(workspace))[request][0]
+
+
+def _stamps(workspace: Workspace) -> _Stamps:
+    """Manifests are read again only when one has changed."""
+    return tuple((path.name, path.stat().st_mtime_ns) for path in workspace.manifest_files() if path.exists())
 
 
 @lru_cache(maxsize=1)
-def _labels(workspace: Workspace, _stamps: tuple[tuple[str, int], ...]) -> dict[str, Label]:
+def _manifests(workspace: Workspace, _stamps: _Stamps) -> dict[str, tuple[Manifest, str]]:
+    """By request, oldest first, each with a version.
+
+    That leaves out its time and names the launch before it: repeating the last launch then records nothing.
+    """
+    found, before = {}, ""
+    for _, launch in groupby(workspace.manifests(), lambda manifest: manifest.created):
+        for manifest in launch:
+            request = request_of(manifest)
+            found[request] = (
+                manifest,
+                digest([manifest.model_dump_json(exclude={"created", "trials"}), before]),
+            )
+        before = request
+    return found
+
+
+@lru_cache(maxsize=1)
+def _labels(workspace: Workspace, stamps: _Stamps) -> dict[str, Label]:
     planned: dict[str, Planned] = {}
     varied, sweeps = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
-    for manifest in workspace.manifests():
+    experiments, tags = {}, defaultdict[str, dict[str, str]](dict)
+    for manifest, _ in _manifests(workspace, stamps).values():
         peers = defaultdict(list)
         for trial in manifest.trials:
             peers[trial.model, _experiment(trial.data)].append(trial)
@@ -139,8 +188,16 @@ def _labels(workspace: Workspace, _stamps: tuple[tuple[str, int], ...]) -> dict[
                 planned[trial.id] = trial
                 varied[trial.id] |= keys
                 sweeps[trial.id] |= {manifest.name, manifest.launch}
+                tags[trial.id] |= manifest.tags
+                if manifest.experiment:
+                    experiments[trial.id] = manifest.experiment
     return {
-        id: Label(_name(trial.model, trial.settings, varied[id]), shareable(",".join(sorted(sweeps[id]))))
+        id: Label(
+            _name(trial.model, trial.settings, varied[id]),
+            shareable(",".join(sorted(sweeps[id]))),
+            experiments.get(id),
+            tags[id],
+        )
         for id, trial in planned.items()
     }
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from denoiselab.errors import UserError
@@ -21,12 +22,14 @@ if TYPE_CHECKING:
     from mlflow.entities import Experiment, Run
 
 HOST, DEFAULT_PORT = "127.0.0.1", 5000  # of the workspace's own UI
+_PAGE = 1000
 ALL, DELETED_ONLY = 3, 2  # mlflow.entities.ViewType
 # MLflow reads these when it is imported.
 SILENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_DISABLE_AGENT_HINT": "true",
     "MLFLOW_CONFIGURE_LOGGING": "false",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
 # What the UI's Share button saves as an experiment's tag. Its default view shows no metric.
@@ -45,7 +48,7 @@ class Store:
         self.uri = os.environ.get("MLFLOW_TRACKING_URI", "").strip() if uri is None else uri
         self.database = None if self.uri else Database(workspace.root / "mlflow")
         self.port_file = workspace.root / "mlflow" / "port"  # where `ui` last listened
-        self.shown = _without_login(self.uri)
+        self.shown = without_login(self.uri)
         self.name = digest(self.shown)[:12] if self.uri else "local"
 
     @cached_property
@@ -63,48 +66,45 @@ class Store:
     @cached_property
     def client(self) -> "MlflowClient":
         """For the workspace's own store, this needs the lock."""
-        os.environ.update(SILENT)
-        # MLflow would retry for minutes, and a repeated request could create a second run.
-        os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "15")
-        for name in ("mlflow", "alembic"):  # their errors reach us as exceptions
-            logging.getLogger(name).setLevel(logging.CRITICAL)
-        try:
-            from mlflow import MlflowClient
-        except Exception as error:  # a broken installation may raise anything
-            raise UserError(
-                f"MLflow cannot be imported ({type(error).__name__}: {_cause(error)}). The trials are safe in"
-                " their folders, and are recorded once it is installed again."
-            ) from None
+        prepare_client()
+        from mlflow import MlflowClient
+
         if not self.database:
             return MlflowClient(self.uri)
         self.database.prepare()
         return MlflowClient(self.database.uri())
 
     @contextmanager
-    def failing_clearly(self) -> Iterator[None]:
+    def failing_clearly(self, task: str = "") -> Iterator[None]:
+        """`task` follows "Cannot". Without one, the task is recording, which a later command makes up for."""
         try:
             yield
         except UserError as error:
             raise TrackingError(str(error)) from None
         except Exception as error:  # MLflow, SQLAlchemy, Alembic and requests share no base class
-            raise TrackingError(self._explain(error)) from None  # the original may quote a password
+            raise TrackingError(self._explain(error, task)) from None  # the original may quote a password
 
-    def _explain(self, error: Exception) -> str:
+    def _explain(self, error: Exception, task: str) -> str:
+        if task:
+            where = self.database.file if self.database else self.shown
+            return f"Cannot {task}: {where} {self._trouble(error)}."
         if self.database:
             cure = "If that file is damaged, remove it, and the next command rebuilds it."
             return (
                 f"Cannot record in {self.database.file}: {_cause(error)}. The trials are safe in their"
                 f" folders. {CURES.get(getattr(error, 'errno', 0), cure)}"
             )
-        if self.address and getattr(error, "error_code", "INTERNAL_ERROR") == "INTERNAL_ERROR":
-            cause = "does not answer, or is no MLflow server"
-        else:
-            cause = f"cannot be used: {shareable(_cause(error).replace(self.uri, self.shown))}"
         return (
-            f"{self.shown} (MLFLOW_TRACKING_URI) {cause}. The trials are safe in their folders,"
-            " and the next command that reaches a store records them."
+            f"{self.shown} (MLFLOW_TRACKING_URI) {self._trouble(error)}. The trials are safe in their"
+            " folders, and the next command that reaches a store records them."
         )
+
+    def _trouble(self, error: Exception) -> str:
+        if self.database:
+            return f"cannot be used: {_cause(error)}"
+        if self.address and getattr(error, "error_code", "INTERNAL_ERROR") == "INTERNAL_ERROR":
+            return "does not answer, or is no MLflow server"
+        return f"cannot be used: {shareable(_cause(error).replace(self.uri, self.shown))}"
 
     def get(self, run: str) -> "Run | None":
         try:
@@ -118,7 +118,7 @@ class Store:
         """In every experiment, oldest first."""
         ids = [experiment.experiment_id for experiment in self._experiments]
         options = {"filter_string": condition, "run_view_type": view, "order_by": ["start_time"]}
-        return list(_pages(self.client.search_runs, experiment_ids=ids, **options))
+        return list(pages(self.client.search_runs, experiment_ids=ids, **options))
 
     def experiment_id(self, name: str) -> str:
         """Creates it if need be. A deleted experiment keeps its name, so its successor is `name (2)`."""
@@ -134,9 +134,14 @@ class Store:
         tags = {"mlflow.experimentKind": "custom_model_development"}
         return self.client.create_experiment(wanted, artifacts, tags)
 
+    def is_in(self, run: "Run", name: str) -> bool:
+        """Whether the run is in this experiment, or in a successor."""
+        names = [found.name for found in self._experiments if found.experiment_id == run.info.experiment_id]
+        return all(re.fullmatch(rf"{re.escape(name)}( \(\d+\))?", found) for found in names)
+
     @cached_property
     def _experiments(self) -> list["Experiment"]:
-        return list(_pages(self.client.search_experiments, view_type=ALL))
+        return list(pages(self.client.search_experiments, view_type=ALL))
 
     def run_url(self, experiment: str, run: str) -> str:
         """Left to itself, the UI opens its pages for language models."""
@@ -155,7 +160,24 @@ class Store:
         return pages
 
 
-def _without_login(uri: str) -> str:
+def prepare_client() -> None:
+    """Imports MLflow, with its telemetry and its retries off."""
+    os.environ.update(SILENT)
+    # MLflow would retry for minutes, and a repeated request could create a second run.
+    os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "15")
+    for name in ("mlflow", "alembic"):  # their errors reach us as exceptions
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    try:
+        import_module("mlflow")
+    except Exception as error:  # a broken installation may raise anything
+        raise UserError(
+            f"MLflow cannot be imported ({type(error).__name__}: {_cause(error)}). The trials are safe in"
+            " their folders, and are recorded once it is installed again."
+        ) from None
+
+
+def without_login(uri: str) -> str:
     scheme, separator, rest = uri.partition("://")
     if not separator:
         return uri.rpartition("@")[2]
@@ -170,11 +192,11 @@ def _cause(error: BaseException) -> str:
     return text.rstrip(".")
 
 
-def _pages(search: Callable[..., Any], **options: Any) -> Iterator[Any]:
+def pages(search: Callable[..., Any], **options: Any) -> Iterator[Any]:
     """A search stops at 1,000 results unless it is asked for the next page."""
     token = None
     while True:
-        page = search(max_results=1000, page_token=token, **options)
+        page = search(max_results=_PAGE, page_token=token, **options)
         yield from page
         if not (token := page.token):
             return
