@@ -13,7 +13,7 @@ from denoiselab.data import read_features
 from denoiselab.data.rows import NUMBER
 from denoiselab.errors import UserError
 from denoiselab.estimators.best import summary
-from denoiselab.estimators.trials import SavedTrial, TrialWarning, open_trial
+from denoiselab.estimators.trials import SavedTrial, TrialWarning, open_trial, predictions
 from denoiselab.launch.wording import counted
 from denoiselab.settings.compose import Composer
 from denoiselab.settings.data import Layout
@@ -69,16 +69,12 @@ def _read(args: Namespace, trial: SavedTrial) -> np.ndarray:
 
 
 def _predictions(trial: SavedTrial, x: np.ndarray, verbatim: bool) -> "pd.DataFrame":
-    import pandas as pd
-
-    classes, scores = trial.recipe.classes, trial.predictor.scores(x)
+    classes = trial.recipe.classes
     labels = classes if verbatim else list(map(_as_text, classes))
     if labels != classes:
         note = "Labels that a spreadsheet would run start with an apostrophe. A .parquet file has them as is."
         print(note, file=sys.stderr)
-    table = pd.DataFrame(trial.predictor.shares(scores), columns=[f"score_{name}" for name in classes])
-    table.insert(0, "label", np.array(labels, object)[scores.argmax(1)])
-    return table
+    return predictions(trial.predictor, classes, x).replace({"label": dict(zip(classes, labels))})
 
 
 def _codes(trial: SavedTrial, x: np.ndarray) -> "pd.DataFrame":

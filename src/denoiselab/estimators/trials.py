@@ -2,7 +2,10 @@
 
 import re
 import warnings
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from denoiselab.errors import UserError
 from denoiselab.estimators.best import best_trial, has_codes
@@ -14,6 +17,8 @@ from denoiselab.workspace import Workspace
 from denoiselab.workspace.record import Recipe, Record
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from denoiselab.estimators.predictor import Predictor
 
 
@@ -43,11 +48,24 @@ def open_trial(workspace: Workspace, name: str, codes: bool = False) -> SavedTri
     _check_code(record, recipe, settings)
     if record.status != "finished":
         warnings.warn(f"Trial {record.trial} {record.status}. {record.message}", TrialWarning, stacklevel=3)
+    return SavedTrial(record, recipe, predictor_of(recipe, weights))
 
-    from denoiselab.estimators.predictor import Predictor  # last, so that no mistake waits for PyTorch
+
+def predictor_of(recipe: Recipe, weights: Mapping[str, np.ndarray]) -> "Predictor":
+    from denoiselab.estimators.predictor import Predictor  # late, so that no mistake waits for PyTorch
 
     sizes = recipe.data_schema["features"], len(recipe.classes)
-    return SavedTrial(record, recipe, Predictor(settings, weights, recipe.trial["precision"], *sizes))
+    return Predictor(parse_model(recipe.trial["model"]), weights, recipe.trial["precision"], *sizes)
+
+
+def predictions(predictor: "Predictor", classes: list[str], x: np.ndarray) -> "pd.DataFrame":
+    """Each row's label, and its score for each class."""
+    import pandas as pd
+
+    scores = predictor.scores(x)
+    table = pd.DataFrame(predictor.shares(scores), columns=[f"score_{name}" for name in classes])
+    table.insert(0, "label", np.array(classes, object)[scores.argmax(1)])
+    return table
 
 
 def _completed(workspace: Workspace, start: str) -> str:
