@@ -2,17 +2,22 @@
 
 import io
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 from denoiselab import CodeTransformer, StackClassifier, load_trial
 from denoiselab.models.baselines import Baseline
+from denoiselab.models.svm import count_votes, fit_machines
 from denoiselab.workspace import Workspace
 
 NETWORK = ["model.epochs=8", "model.lr=0.05"]
@@ -61,6 +66,14 @@ def test_a_baselines_arrays_give_scikit_learns_probabilities(method, reference, 
     np.testing.assert_allclose(found, reference.fit(x, y).predict_proba(new), atol=1e-6)
 
 
+def test_an_svms_scores_for_two_classes_rank_rows_as_its_decisions_do():
+    x, new = torch.rand(2, 40, 3, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    y = (x[:, 0] > 0.7).long()
+    machines = fit_machines([{"kernel": "rbf", "gamma": 2, "degree": 3, "coef0": 0, "C": 5}], x, y)
+    decisions = SVC(C=5, gamma=2).fit(x, y).decision_function(new)
+    assert count_votes(machines, x, new, 2)[0, :, 1].argsort().tolist() == decisions.argsort().tolist()
+
+
 def test_a_mixed_table_is_cross_validated_and_a_baseline_may_win(cli, tmp_path):
     birds(120).to_csv(tmp_path / "birds.csv", sep=";", decimal=",", index=False, na_rep="?")
     data = [f"data.path={tmp_path / 'birds.csv'}", "data.label=kind", "tracking=none"]
@@ -91,6 +104,38 @@ def test_each_fold_is_a_trial_of_its_own_and_survives_an_export(cli, tmp_path, m
     monkeypatch.setenv("DENOISELAB_HOME", str(tmp_path / "other"))
     cli("merge", tmp_path / "bundle.zip")
     assert {record.trial: record.settings for record in records()} == trained
+
+
+def test_with_a_rare_class_the_scores_rank_the_rows_and_choose_the_best(cli, tmp_path):
+    test = rare(1000, 1)
+    rare(700, 0).to_csv(tmp_path / "rare.csv")
+    test.to_csv(tmp_path / "test.csv")
+    data = ["data=file", f"data.path={tmp_path / 'rare.csv'}", f"data.test_path={tmp_path / 'test.csv'}"]
+    models = ["model=majority,logistic,svm-rbf,mlp", "model.C=0.1", *NETWORK]
+    trained = cli("train", "-m", *models, *data, "tracking=none")
+    assert "1 − AUC" in trained.out
+    for record in records():
+        found = pd.read_csv(io.StringIO(cli("predict", record.trial, tmp_path / "test.csv").out))
+        auc = roc_auc_score(test["label"], found["score_1"])
+        assert record.status == "finished"
+        assert auc > 0.7 or record.model in ("majority", "svm-rbf")
+        assert record.measures["test_rank_error"] == pytest.approx(100 * (1 - auc), abs=0.1)
+        balanced = balanced_accuracy_score(test["label"], found["label"])
+        assert record.measures["test_balanced_error"] == pytest.approx(100 * (1 - balanced))
+    best = min(records(), key=lambda record: record.measures["valid_rank_error"])
+    assert best.trial in cli("predict", "best", tmp_path / "test.csv").err
+
+
+def test_the_page_has_the_winners_confusion_matrix(cli, tmp_path):
+    frame = pd.DataFrame({"size": np.arange(40) / 4, "label": ["<b>"] * 20 + ["=big"] * 20})
+    frame.to_csv(tmp_path / "t.csv")
+    frame.assign(size=[1] * 17 + [9] * 23).to_csv(tmp_path / "test.csv")
+    data = ["data=file", f"data.path={tmp_path / 't.csv'}", f"data.test_path={tmp_path / 'test.csv'}"]
+    cli("train", "-m", "model=majority,logistic", *data, "tracking=none")
+    cli("report", "--out", tmp_path / "report")
+    page = (tmp_path / "report" / "index.html").read_text()
+    matrix = page[page.index("Confusion matrix of Logistic") :].partition("</table>")[0]
+    assert re.findall(r"<td[^>]*>([^<]*)", matrix) == ["&lt;b&gt;", "17", "3", "=big", "0", "20"]
 
 
 def test_the_estimators_take_a_dataframe_with_text_and_gaps():

@@ -36,7 +36,7 @@ def _rank(outcome: Outcome) -> tuple[float, float, float]:
     measures = outcome.measures
     return (
         float(outcome.status != "finished"),
-        measures.get("valid_error", 100),
+        measures.get("valid_rank_error", measures.get("valid_error", 100)),
         measures.get("valid_loss", 0),
     )
 

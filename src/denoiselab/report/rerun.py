@@ -45,6 +45,8 @@ def command(trial: Row) -> str:
 
 def _shipped_model(trial: Row) -> str:
     """One in conf/model/ that has all of this trial's settings."""
+    if "model.method" in trial:
+        return trial["model.method"]
     if "model.kernel" in trial:
         return f"svm-{trial['model.kernel']}"
     if "model.variant" in trial:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from denoiselab.report import cells, names, published
 from denoiselab.report.declarations import Gallery, Paper, Plot, Spec, Table, parse, parse_specs, read_papers
+from denoiselab.report.select import BY_RANK
 from denoiselab.report.trials import ENDED, Row, labelled, rows, varied
 from denoiselab.settings.compose import Composer
 from denoiselab.settings.manifest import Manifest
@@ -135,6 +136,7 @@ def _section(
         declared = latest
 
     def view(name: str, spec: Spec, trials: pd.DataFrame, grid: pd.DataFrame | None = None) -> View:
+        spec = _for_rare_classes(spec, trials)
         keys, found = cells.fill(spec, trials, grid)
         number = f"{paper.name}, {spec.number.lower()}" if paper and spec.number else spec.number
         title = ": ".join(filter(None, [number, spec.title or name]))
@@ -152,6 +154,24 @@ def _section(
         automatic = _automatic(others, listing_only=bool(specs))
         views += [view(name, *found) for name, found in automatic.items() if name not in specs]
     return Section(latest.name, declared.title, paper, trials, views)
+
+
+def _for_rare_classes(spec: Spec, trials: pd.DataFrame) -> Spec:
+    """Errors look good for a model that never finds a rare class, so they neither choose nor lead."""
+    if BY_RANK not in trials or "select" in spec.model_fields_set:
+        return spec
+    spec = spec.model_copy(update={"select": BY_RANK})
+    if not isinstance(spec, Table) or spec.measures[0] != "test_error":
+        return spec
+    added = ["test_rank_error", "test_balanced_error", BY_RANK]
+    if trials.groupby("data")[BY_RANK].count().all():
+        measures, note = (
+            [*added, *spec.measures],
+            "A class is rare: 1 − AUC is 50 for scores that rank nothing.",
+        )
+    else:
+        measures, note = [*spec.measures, *added], "Data without a rare class goes by validation error."
+    return spec.model_copy(update={"measures": measures, "note": f"{note} {spec.note}".strip()})
 
 
 def _automatic(trials: pd.DataFrame, listing_only: bool) -> dict[str, tuple[Spec, pd.DataFrame]]:

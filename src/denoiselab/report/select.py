@@ -14,6 +14,7 @@ STATUSES = [
     *("finished", "collapsed", "diverged", "unmeasured"),
     *("running", "queued", "failed", "interrupted", "missing", "deleted"),
 ]
+BY_RANK = "valid_rank_error"  # only trials on data with a rare class have it, and it then decides
 _SETTING = ["cell", "setting_id"]
 
 
@@ -24,7 +25,7 @@ def rank(trials: pd.DataFrame, measure: str = "valid_error") -> pd.DataFrame:
     ranks behind all that have none, since the mean over its other seeds flatters it.
     """
     scored = trials[[*_SETTING, "seed", "trial"]].assign(
-        score=trials.get(measure, nan),
+        score=_scores(trials, measure),
         loss=trials.get("valid_loss", nan),
         unreliable=trials["status"].isin(FAILED_TRAINING),
     )
@@ -50,9 +51,21 @@ def best_first(records: Sequence[Record], cells: Mapping[str, str]) -> list[str]
         | {"cell": cells[record.trial], "setting_id": digest([record.settings | {"seed": 0}, record.code])}
         for record in records
     )
-    seeds = trials[trials["status"] == "finished"].dropna(subset="valid_error")
-    seeds = seeds.sort_values(["valid_error", "valid_loss", "trial"])
-    return list(rank(trials)[_SETTING].merge(seeds)["trial"])
+    return list(in_order(trials)["trial"])
+
+
+def in_order(trials: pd.DataFrame) -> pd.DataFrame:
+    """The `cell` and id of each finished trial: by setting, then by seed, best first."""
+    seeds = trials.assign(score=_scores(trials, BY_RANK), loss=trials.get("valid_loss", nan))
+    seeds = (
+        seeds[seeds["status"] == "finished"].dropna(subset="score").sort_values(["score", "loss", "trial"])
+    )
+    return rank(trials, BY_RANK)[_SETTING].merge(seeds[[*_SETTING, "trial"]])
+
+
+def _scores(trials: pd.DataFrame, measure: str) -> pd.Series:
+    found = trials.reindex(columns=[measure]).iloc[:, 0].astype(float)
+    return found.fillna(_scores(trials, "valid_error")) if measure == BY_RANK else found
 
 
 def _in_order(scored: pd.DataFrame) -> pd.DataFrame:

@@ -32,6 +32,7 @@ REBUILDABLE = (
     "rectangles-image",
 )
 NAMED_SETS = ONE_FORM + REBUILDABLE
+OWN_SOURCES = ("file", "user")
 MARKS = {"comma": ",", "point": ".", "semicolon": ";", "tab": "\t", r"\t": "\t"}
 
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]

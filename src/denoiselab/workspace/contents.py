@@ -11,6 +11,7 @@ import numpy as np
 import safetensors.numpy
 from pydantic_core import to_jsonable_python
 
+from denoiselab.settings.data import OWN_SOURCES
 from denoiselab.settings.trial import Trial
 from denoiselab.training.outcome import Outcome, Point
 from denoiselab.workspace.privacy import shareable
@@ -63,7 +64,7 @@ def trial_files(trial: Trial, outcome: Outcome, dataset: "Dataset", origin: Prov
         smallest = np.min_scalar_type(len(dataset.classes))
         files[PREDICTIONS] = arrays_bytes({"predictions": outcome.predictions.astype(smallest)})
         files[CORRECT] = np.packbits(outcome.predictions == labels).tobytes()
-        if trial.data.source in ("file", "user") and len(dataset.classes) <= MOST_CONFUSED:
+        if trial.data.source in OWN_SOURCES and len(dataset.classes) <= MOST_CONFUSED:
             files[CONFUSION] = _confusion_bytes(dataset.classes, labels, outcome.predictions)
     if outcome.weights:
         recipe = Recipe(

@@ -105,6 +105,14 @@ class Results:
             raise UserError(f"{file} is damaged: it does not cover {rows} test rows. Restore or remove it.")
         return np.unpackbits(bits, count=rows).astype(bool)
 
+    def confusion(self, trial: str) -> dict[str, list[int]]:
+        """For each true class, the test rows that were taken for each class. Empty for a named data set."""
+        file = self.files(trial).get(contents.CONFUSION) if trial in self.records else None
+        try:
+            return contents.parse_confusion(file.read_bytes()) if file else {}
+        except (ValueError, csv.Error):
+            raise UserError(f"{file} is damaged. Restore it from a copy, or remove it.") from None
+
     def pictures(self, trial: str) -> dict[str, bytes]:
         """PNG files by name, such as `filters`."""
         files = self.files(trial) if trial in self.records else {}

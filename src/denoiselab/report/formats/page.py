@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 import jinja2
 import pandas as pd
 
-from denoiselab.report import names, rerun, tables, verdicts
+from denoiselab.report import names, rerun, select, tables, verdicts
 from denoiselab.report.sections import Report, View
 from denoiselab.report.trials import ENDED, Row, rows
+from denoiselab.settings.data import OWN_SOURCES
 from denoiselab.workspace.results import Results
 
 
@@ -45,6 +46,7 @@ def render(
     environment.globals |= {"files": files, "trials": dict(zip(listed["trial"], rows(listed)))}
     environment.filters |= {"picture": _picture, "forest": _forest, "command": rerun.command}
     environment.filters["curves"] = partial(_curves, results=report.results)
+    environment.filters["confusions"] = partial(_confusions, trials=trials, results=report.results)
     # The papers' claims are left out of a report that has none of their sweeps.
     tested = [judgement.paper for judgement in judged if judgement.view or not judgement.paper.sweeps]
     judged = [judgement for judgement in judged if judgement.paper in tested]
@@ -72,6 +74,19 @@ def _curves(trials: Sequence[str], results: Results) -> dict[str, Row]:
         title = "validation error (%)" if name.endswith("valid_error") else "training loss"
         curves[title] = {"lines": list(map(" ".join, scaled)), "last": last, "low": low, "high": high}
     return curves
+
+
+def _confusions(view: View, trials: pd.DataFrame, results: Results) -> list[tuple[Row, dict[str, list[int]]]]:
+    """For each of a user's data sets, the trial that wins this table, with its confusion matrix."""
+    shown = {
+        trial for cell in view.shown for trial in cell["trials"] if cell.get("data.source") in OWN_SOURCES
+    }
+    if not shown or not view.spec.shows_winners:
+        return []
+    own = trials[trials["trial"].isin(shown)]
+    first = select.in_order(own.assign(cell=own["data"])).drop_duplicates("cell")
+    winners = rows(first[["trial"]].merge(own))
+    return [(trial, matrix) for trial in winners if (matrix := results.confusion(trial["trial"]))]
 
 
 def _forest(comparisons: Sequence[verdicts.Comparison]) -> list[list[float]]:
