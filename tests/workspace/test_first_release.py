@@ -150,3 +150,11 @@ def test_its_mlflow_store_alone_gives_the_figures_of_its_folders_and_is_then_com
     assert cells("read", "interval")["best.csv"] == cells("own", "interval")["best.csv"]
     assert cli("report", "--from", store, "--out", "completed").err == ""
     assert cells("completed") == cells("own")
+
+
+def test_trials_merged_from_its_store_are_completed_by_its_folders(old, other):
+    made.merge(other, f"sqlite:///{old.root}/mlflow/mlflow.db")
+    assert made.merge(other, old.root).completed == 8
+    merged, expected = gather(other), gather(old)
+    assert merged.records == expected.records
+    assert all((merged.correct(trial) == expected.correct(trial)).all() for trial in expected.records)

@@ -47,9 +47,11 @@ def test_two_workspaces_on_one_server_give_the_report_of_their_merged_folders(cl
         trials = figures.seeds(model, "mnist-rot", errors=errors)
         figures.launch([*trials, figures.trial("dbn", "mnist-rot", status="missing")], "daic-table1")
         merging.merge(made.Workspace.open(tmp_path / name), figures.results)
+    made.table(tmp_path / "table.csv", seed=0)
     small = [
         "train",
-        "data.train_rows=100",
+        "data=file",
+        f"data.path={tmp_path}/table.csv",
         "model.width=16",
         "model.epochs=30",
         "model=sda",

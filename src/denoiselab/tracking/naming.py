@@ -9,10 +9,12 @@ from omegaconf.errors import OmegaConfBaseException
 
 from denoiselab.errors import UserError
 from denoiselab.settings.checks import unresolved
+from denoiselab.workspace.contents import CONFUSION, CORRECT
 
 LONGEST_NAME, LONGEST_VALUE = 250, 5000  # MLflow's limits
 PROVENANCE = ("ended", "version", "commit", "code", "data_checksum", "data_source", "device", "arithmetic")
 MANIFEST_TAG = "manifest."  # followed by the request of a manifest that is among the run's artifacts
+REPORTED_FILES = {CORRECT, CONFUSION}  # of a trial's folder, among its run's artifacts
 _OUR_TAGS = {
     *("trial", "workspace", "model", "data", "sweeps", "setting", "status", "message", "test_rows"),
     *("folder", "predict", "pictures", "files", "pyfunc", "mlflow.runName", *PROVENANCE),

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from denoiselab.errors import UserError
 from denoiselab.settings.manifest import Manifest, Planned
 from denoiselab.tracking.database import Database
-from denoiselab.tracking.naming import MANIFEST_TAG, listed, manifest_file
+from denoiselab.tracking.naming import MANIFEST_TAG, REPORTED_FILES, listed, manifest_file
 from denoiselab.tracking.records import record_of, settings_of
 from denoiselab.tracking.store import Store, prepare_client
 from denoiselab.training.outcome import Point
@@ -130,7 +130,7 @@ class _Reader:
     def _files(self, trial: str) -> dict[str, _File]:
         run = self.runs[trial]
         names = [f"{name}.png" for name in listed(run.data.tags, "pictures")]
-        names = [*filter(contents.is_picture, names), *listed(run.data.tags, "files") & {contents.CORRECT}]
+        names = [*filter(contents.is_picture, names), *listed(run.data.tags, "files") & REPORTED_FILES]
         files = {name: self._artifact(run, name) for name in names}
         if any("/" in name for name in run.data.metrics):
             files[contents.PROGRESS] = _File(

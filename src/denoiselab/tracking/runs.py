@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from denoiselab.settings.fingerprint import digest
 from denoiselab.settings.manifest import Manifest, Planned
-from denoiselab.tracking.naming import LONGEST_VALUE, MANIFEST_TAG, PROVENANCE, is_free, key
+from denoiselab.tracking.naming import LONGEST_VALUE, MANIFEST_TAG, PROVENANCE, REPORTED_FILES, is_free, key
 from denoiselab.tracking.records import is_exact
 from denoiselab.training.outcome import Point
 from denoiselab.workspace import contents
@@ -78,8 +78,7 @@ def of_ended(workspace: Workspace, trial: str, label: Label | None) -> RunConten
         content.measures["best_epoch"] = record.best_epoch
     files = workspace.files(trial)
     content.pictures = sorted(filter(contents.is_picture, files))
-    if contents.CORRECT in files:
-        content.files.append(contents.CORRECT)
+    content.files = sorted(files.keys() & REPORTED_FILES)
     if not is_exact(record, content.tags, content.parameters, content.measures):
         content.files.append(contents.RECORD)
     return content

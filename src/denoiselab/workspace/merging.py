@@ -32,9 +32,11 @@ def merge(workspace: Workspace, results: Results) -> Merged:
             merged.added += added
             merged.known += not added
         # Another training of the trial gave other weights, which would not match the figures that are here.
-        elif workspace.read_trial(trial).ended == record.ended and (
+        elif (ours := workspace.read_trial(trial)).ended == record.ended and (
             files := _files(results, trial, set(workspace.files(trial)))
         ):
+            if not ours.test_rows:  # it came from a run of version 0.1.0, which did not record them
+                files = {contents.RECORD: contents.record_bytes(record)} | files
             with workspace.writing() as drafts:
                 for name, stored in files.items():
                     atomic.write_file(workspace.folder(trial) / name, stored, drafts)
