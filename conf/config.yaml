@@ -13,6 +13,13 @@ tags: {}         # of the runs in MLflow: +tags.owner=me
 retrain: false   # true trains the trials again although they have ended, and their stages
 budget: null     # such as 20s, 90m or 1h30m: stop in time and save; the same command goes on
 
+search:
+  trials: null   # with -m or in a sweep: train only so many settings for each model and data set
+  sampler: tpe   # tpe learns from the validation errors of earlier rounds; random does not
+  seed: 0        # of the sampler
+  per_round: 8   # settings that tpe draws and trains together; raise it to fill many workers
+  each: []       # settings that get a search for each of their values, such as [model.depth]
+
 hydra:
   job:
     name: denoiselab

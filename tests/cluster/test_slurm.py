@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from signal import SIGKILL
 
 import pytest
-from cluster.driver import TINY, Command, counts, logs, results, runs, wait_for, with_moody_model
+from cluster.driver import STACK, TINY, Command, counts, logs, results, runs, wait_for, with_moody_model
 
 CONFIG = """
 ClusterName=test
@@ -172,3 +172,27 @@ def test_tiny_trials_are_one_job_which_is_cancelled_if_it_still_waits_when_the_b
     assert "Stopped for the budget. Left: 8 trials" in command.output
     assert [path.name for path in tmp_path.glob("runs/jobs/slurm-*/[0-9]*")] == ["0"]
     assert slurm.queue() == {}
+
+
+def test_a_launch_that_does_not_wait_is_picked_up_by_status_report_and_the_searchs_next_round(
+    tmp_path, slurm
+):
+    search = ["train", "-m", *TINY, *STACK, "model.width=9", "model.lr=interval(0.02,0.1)", "search.trials=4"]
+    search += ["search.per_round=2", *SLURM, "cluster.workers=1", "cluster.wait=false"]
+
+    def run(*arguments):
+        return Command(tmp_path, *arguments, prefix=slurm.prefix).succeeds().output
+
+    assert "Submitted 2 trials" in run(*search)
+    assert "Submitted" not in run(*search)
+    assert list(slurm.queue().values()) == ["PENDING"]
+    assert counts(run("status")) == {"queued": 2, "missing": 2}
+    slurm("scontrol", "update", "PartitionName=low", "State=UP")
+    wait_for(lambda: not slurm.queue())
+    assert counts(run("status")) == {"finished": 2, "missing": 2}
+    assert "Submitted 2 trials" in run(*search)
+    wait_for(lambda: not slurm.queue())
+    assert counts(run("status")) == {"finished": 4}
+    Command(tmp_path, "report", prefix=slurm.prefix).succeeds()
+    assert len((tmp_path / "runs/report/tables/train/settings.csv").read_text().splitlines()) == 1 + 4
+    assert [status for _, status in runs(tmp_path)] == ["FINISHED"] * 4

@@ -28,6 +28,7 @@ from denoiselab.settings.shipped import SWEEPS
 print(SWEEPS)
 main = entry_points(group="console_scripts")["denoiselab"].load()
 assert main(["sweep", "quick", "model=sda", "data=digits", "model.pretrain_epochs=1", "tracking=none"]) == 0
+assert main(["train", "-m", "model=svm-rbf", "model.C=1,3,9", "search.trials=2", "tracking=none"]) == 0
 assert main(["report", "--beside", "ours"]) == 0
 """
     environment = os.environ | {"PYTHONPATH": str(site), "DENOISELAB_HOME": ""}

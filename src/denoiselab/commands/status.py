@@ -28,6 +28,8 @@ def run(args: Namespace) -> int:
         if known.get(trial) not in ("queued", "running"):  # which it is while it is trained again
             known[trial] = workspace.read_trial(trial).status
     counts = [Counter(known.get(trial.id, "missing") for trial in manifest.trials) for manifest in manifests]
+    for manifest, count in zip(manifests, counts):
+        count["missing"] += manifest.undrawn
     _print_table(manifests, counts)
     notes = failure_lines(jobs, {trial for trial in trials if known.get(trial) not in _ENDED})
     notes += deletion_lines(workspace, trials)

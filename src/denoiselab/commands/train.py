@@ -52,6 +52,8 @@ def _report(plan: Plan) -> None:
     from denoiselab.workspace.results import gather
 
     workspace = Workspace.open()
+    if not plan.config.cluster.get("wait", True) and {trial.id for trial in plan.trials} - workspace.ended():
+        return
     read = gather if plan.config.tracking == "none" else mirror.results
     results = read(workspace, unended(workspace))
     try:

@@ -32,29 +32,85 @@ def launch(plan: Plan, dry_run: bool, started: float | None = None) -> int:
         options.deadline = (started or time.time()) + budget
     jobs, ended = Scanner(workspace).scan(), workspace.ended()
     if config.retrain:
+        while _next_round(plan, workspace):
+            pass
         options.retrain_since, pending = _to_retrain(workspace, plan, jobs, ended)
     else:
-        pending = [trial for trial in plan.trials if trial.id not in ended]
-    hardware = find_hardware(config, pending, _workers_before(pending, jobs)) if pending else None
-    options.small_disk = bool(pending) and estimate.disk(pending) > small_disk.usable_bytes(workspace)
+        pending = [trial for trial in plan.trials if trial.id not in ended] or _next_round(plan, workspace)
     if dry_run:
-        summary.print_estimate(workspace, plan, pending, hardware, options)
-        summary.print_why_again(pending, ended)
+        _estimate(workspace, plan, pending, jobs, options)
         return 0
-    monitor = Monitor(workspace, {trial.id for trial in pending}, options.tracking)
-    if hardware:
-        scheduler = Scheduler(plan.trials, hardware, options, _check(pending, hardware), monitor.say)
-        summary.print_start(workspace, pending, hardware, options)
-        summary.print_why_again(pending, ended)
-    for manifest in plan.manifests:
-        workspace.save_manifest(manifest)
+    monitor, trained = Monitor(workspace, set(), options.tracking), 0
+    current = _prepare(
+        plan, pending, monitor, options
+    )  # which may download, so a signal still ends it at once
+    summary.print_why_again(pending, ended)
+    waits = current is None or current.hardware.wait
     with stop.listening():
-        if hardware:
-            _Launch(plan, pending, scheduler, monitor).run()
+        while current:
+            current.run()
+            trained += len(current.pending)
+            if stop.signal or options.time_left() <= 0:
+                break
+            current = _prepare(plan, _next_round(plan, workspace), monitor, options)
         jobs = Scanner(workspace).scan()
         monitor.record(jobs, wait=True)
-    status = summary.print_outcome(workspace, plan, jobs, len(plan.trials) - len(pending), options)
+    status = summary.print_outcome(workspace, plan, jobs, len(plan.trials) - trained, options, waits)
     return 128 + stop.signal if stop.signal else status
+
+
+def _next_round(plan: Plan, workspace: Workspace) -> list[Trial]:
+    """Replays the plan's searches until they draw trials that have not ended, and returns those."""
+    ended, known = workspace.ended(), {trial.id for trial in plan.trials}
+
+    def error_of(trial: str) -> float | None:
+        if trial not in ended:
+            return None
+        record = workspace.read_trial(trial)
+        if record.status != "finished":
+            return 100
+        # As the report chooses: only data with a rare class has the first.
+        return record.measures.get("valid_rank_error", record.measures.get("valid_error", 100))
+
+    while drawn := plan.draw(error_of):
+        if pending := [trial for trial in drawn if trial.id not in ended and trial.id not in known]:
+            return pending
+    return []
+
+
+def _estimate(
+    workspace: Workspace, plan: Plan, pending: list[Trial], jobs: list[JobStatus], options: Options
+) -> None:
+    """A search's later rounds are drawn as if all errors were equal, and stand in for the real ones."""
+    ended, certain = workspace.ended(), len(plan.trials)
+    while plan.draw(lambda trial: 0):
+        pass
+    guessed = [trial for trial in plan.trials[certain:] if trial.id not in ended] if pending else []
+    hardware = find_hardware(plan.config, pending, _workers_before(pending, jobs)) if pending else None
+    options.small_disk = _disk_is_small(workspace, pending + guessed)
+    summary.print_estimate(workspace, plan, pending + guessed, hardware, options)
+    if guessed:
+        print(f"Later rounds depend on results, so {counted(len(guessed), 'trial')} had to be guessed.")
+    summary.print_why_again(pending, ended)
+
+
+def _prepare(plan: Plan, pending: list[Trial], monitor: Monitor, options: Options) -> "_Launch | None":
+    """For all that is left of a grid, or for one round of a search. None when nothing is left."""
+    workspace, prepared = monitor.workspace, None
+    if pending:
+        hardware = find_hardware(plan.config, pending, _workers_before(pending, Scanner(workspace).scan()))
+        options.small_disk = _disk_is_small(workspace, pending)
+        scheduler = Scheduler(plan.trials, hardware, options, _check(pending, hardware), monitor.say)
+        monitor.follow({trial.id for trial in pending})
+        summary.print_start(workspace, pending, hardware, options, plan.undrawn())
+        prepared = _Launch(plan, pending, scheduler, monitor)
+    for manifest in plan.manifests:
+        workspace.save_manifest(manifest)
+    return prepared
+
+
+def _disk_is_small(workspace: Workspace, pending: list[Trial]) -> bool:
+    return bool(pending) and estimate.disk(pending) > small_disk.usable_bytes(workspace)
 
 
 def _to_retrain(
@@ -103,7 +159,7 @@ class _Launch:
 
     def run(self) -> None:
         try:
-            while not stop.signal and (pause := self._round()) is not None:
+            while not stop.signal and (pause := self._step()) is not None:
                 until = time.monotonic() + min(pause, self.options.time_left() + GRACE_SECONDS)
                 while not stop.signal and time.monotonic() < until:
                     self.monitor.tick()
@@ -114,8 +170,8 @@ class _Launch:
         finally:
             self.monitor.hide_bar()
 
-    def _round(self) -> float | None:
-        """Launches what nobody else has. Returns the seconds until the next round, or None at the end."""
+    def _step(self) -> float | None:
+        """Launches what nobody else has. Returns the seconds until the next step, or None at the end."""
         folder = new_launch(self.workspace, on_slurm=self.hardware.kind == "slurm")
         # The monitor's process ends last, so that it sees what became of the jobs.
         with ExitStack() as monitoring, ExitStack() as launching:
@@ -135,24 +191,23 @@ class _Launch:
 
                 if self.hardware.kind == "slurm":
                     self.arrays.append(array := submit_to_slurm(self.config, self.hardware, folder, queues))
-                    self.monitor.say(
-                        f"Submitted {counted(len(free), 'trial')} to Slurm as job {array}. Ctrl-C stops"
-                        f" waiting and leaves it running; `scancel {array}` ends it."
-                    )
-                    return 0
+                    said = f"Submitted {counted(len(free), 'trial')} to Slurm as job {array}."
+                    if self.hardware.wait:
+                        said += " Ctrl-C stops waiting and leaves it running;"
+                    self.monitor.say(f"{said} `scancel {array}` ends it.")
+                    return 0 if self.hardware.wait else None
                 if not self.hardware.in_process:
                     monitoring.enter_context(self.monitor.in_own_process())
                 stop.message = "Stopping when the epoch ends and is saved. Ctrl-C again stops at once.\n"
                 run_here(self.config, self.hardware, folder, self.monitor.tick)
                 stop.message = ""
                 return 0
-        if any(seen.can_be_awaited and not self.pending.isdisjoint(seen.job.ids) for seen in jobs):
-            return self.monitor.pause(jobs)
-        return None
+        awaited = any(seen.can_be_awaited and not self.pending.isdisjoint(seen.job.ids) for seen in jobs)
+        return self.monitor.pause(jobs) if awaited and self.hardware.wait else None
 
     def _free_trials(self, jobs: list[JobStatus], ended: set[str]) -> list[Trial]:
         alive = {trial: seen for seen in jobs if seen.alive for trial in seen.job.ids}
-        if any(seen.can_be_awaited for trial, seen in alive.items() if trial in self.untried):
+        if self.hardware.wait and any(alive[trial].can_be_awaited for trial in alive.keys() & self.untried):
             self.monitor.say("Some of these trials belong to another launch that is alive: waiting for them.")
         self.retraining -= alive.keys()
         free = []

@@ -49,6 +49,10 @@ class Monitor:
         self._first_seen: tuple[float, float] | None = None  # the time and the share when training began
         self._said: set[str] = set()
 
+    def follow(self, trials: set[str]) -> None:
+        """Starts the bar anew, as for a search's next round."""
+        self.trials, self._seconds, self._first_seen = trials, {}, None
+
     def say(self, message: str) -> None:
         """Says each thing once."""
         if message not in self._said:

@@ -69,8 +69,11 @@ def print_estimate(
         print(f"It would be refused: {error}")
 
 
-def print_start(workspace: Workspace, pending: list[Trial], hardware: Hardware, options: Options) -> None:
-    print(f"Training {counted(len(pending), 'trial')} on {_where(hardware)}.", file=sys.stderr)
+def print_start(
+    workspace: Workspace, pending: list[Trial], hardware: Hardware, options: Options, undrawn: int
+) -> None:
+    later = f" The search will then draw {undrawn:,} more." if undrawn else ""
+    print(f"Training {counted(len(pending), 'trial')} on {_where(hardware)}.{later}", file=sys.stderr)
     if options.small_disk:
         print(_small_disk(workspace, pending), file=sys.stderr)
 
@@ -96,9 +99,12 @@ def _small_disk(workspace: Workspace, pending: list[Trial]) -> str:
 
 
 def print_outcome(
-    workspace: Workspace, plan: Plan, jobs: list[JobStatus], before: int, options: Options
+    workspace: Workspace, plan: Plan, jobs: list[JobStatus], before: int, options: Options, waited: bool
 ) -> int:
-    """Returns the exit status: 0 when every trial has ended and at least one finished."""
+    """Returns the exit status: 0 when every trial has ended and at least one finished.
+
+    A launch that has not `waited` has done its part when Slurm has all trials that have not ended.
+    """
     ids, ended = {trial.id for trial in plan.trials}, workspace.ended()
     if options.retrain:  # an earlier result does not make up for a job that is still there
         ended -= {trial for seen in jobs if seen.job.spec.retrain for trial in seen.job.ids}
@@ -115,10 +121,18 @@ def print_outcome(
     lines = failure_lines(jobs, left)
     if len(lines) > _MOST_FAILURES:
         lines[_MOST_FAILURES:] = ["`denoiselab status` lists the other failures."]
-    out_of_time = options.deadline is not None and not stop.signal and len(left) > counts["failed"]
+    submitted = not waited and 0 < len(left) == counts["queued"] + counts["running"]
+    out_of_time = options.deadline is not None and not submitted and not stop.signal
+    out_of_time &= len(left) > counts["failed"] or bool(plan.undrawn() and options.time_left() <= 0)
     if out_of_time:
         lines += _left_by_budget([seen for seen in jobs if not left.isdisjoint(seen.job.ids)], len(left))
-    if left:
+    if plan.undrawn():
+        lines.append(f"The search has yet to draw {counted(plan.undrawn(), 'trial')}.")
+    if submitted:
+        lines.append("`denoiselab status` follows the jobs, and `denoiselab report` makes their tables.")
+        if plan.undrawn():
+            lines.append("Once they have ended, the same command submits the next round.")
+    elif left or plan.undrawn():
         lines.append("The same command finishes the rest.")
     elif not counts["finished"]:
         lines.append("No trial finished. Try a lower learning rate, or more epochs.")
@@ -126,10 +140,12 @@ def print_outcome(
         print(line, file=sys.stderr)
     if out_of_time and not counts["failed"]:
         return OUT_OF_TIME
-    return 0 if counts["finished"] and not left else 1
+    return 0 if submitted or (counts["finished"] and not left and not plan.undrawn()) else 1
 
 
 def _left_by_budget(jobs: list[JobStatus], trials: int) -> list[str]:
+    if not trials:  # between two rounds of a search
+        return ["Stopped for the budget."]
     each = [seen.job.seconds_left() for seen in jobs]
     workers = max((seen.job.spec.workers for seen in jobs), default=1) or 1
     seconds = max([sum(each) / workers, *each])

@@ -96,7 +96,7 @@ def _points(view: View, spec: Plot) -> pd.DataFrame:
         point |= {"x": cell[spec.x], "status": cell["status"], "shown": cell["shown"], "source": "ours"}
         kind = names.caveats([cell | {"rebuilt": False}], partial=False)
         for measure in spec.measures if cell["status"] in ENDED else ():
-            interval = cell.get("interval") if measure == spec.measures[0] else None
+            interval = cell.get("interval") if measure == spec.measures[0] and not view.dots else None
             points.append(point | {"kind": kind, "measure": measure, "y": cell.get(measure), "bar": interval})
         if spec.x == "model.width" and published.applies_to(cell):
             rows = published.for_data(spec.published, cell["data_name"], spec.measures[0])
@@ -113,7 +113,7 @@ def _points(view: View, spec: Plot) -> pd.DataFrame:
     frame = pd.DataFrame(
         points, columns=["panel", "line", "source", "kind", "measure", "status", "shown", "x", "y", "bar"]
     )
-    frame = frame.astype({"y": float, "bar": float}).drop_duplicates()
+    frame = frame.astype({"y": float, "bar": float}).drop_duplicates().assign(dots=view.dots)
     # Reduced runs leave a panel once each of their points has run at full size.
     frame = frame[frame.groupby(["panel", "source", "kind"])["shown"].transform("any").astype(bool)]
     return frame if frame.loc[frame["source"] == "ours", "y"].notna().any() else frame[:0]
@@ -163,6 +163,8 @@ def _plot(figure: "Figure", points: pd.DataFrame, x_label: str) -> int:
             colour = (lines.index(line) if len(lines) > 1 else measures.index(measure)) % len(_COLOURS)
             style = {"color": _COLOURS[colour], "marker": _MARKERS[colour]}
             style |= {"linestyle": _DASHES[measures.index(measure) % len(_DASHES)]}
+            if series["dots"].any():  # the first measure's are full, and the others' hollow
+                style |= {"linestyle": "none", "fillstyle": "full" if measure == measures[0] else "none"}
             label = (
                 f"{line}, {names.measure(measure).removesuffix(' error (%)')}" if len(measures) > 1 else line
             )
@@ -175,7 +177,7 @@ def _plot(figure: "Figure", points: pd.DataFrame, x_label: str) -> int:
 def _series(ax: "Axes", points: pd.DataFrame, style: dict, kind: str, is_first: bool) -> dict[str, dict]:
     """Draws one line, faint unless it is at full size. Returns the styles that the legend has to explain."""
     faint: dict[str, Any] = {"alpha": 0.45, "fillstyle": "none", "linewidth": 1} if kind else {}
-    ax.plot(points["x"], points["y"], **style, **faint)
+    ax.plot(points["x"], points["y"], **style | faint)
     explained = {kind: {"color": "#555555", "marker": "o", **faint}} if kind else {}
     if points["bar"].notna().any():
         ends = (points["y"] - points["bar"]).clip(lower=0), points["y"] + points["bar"]

@@ -47,6 +47,7 @@ class View:
     notes: list[str]
     of_a_paper: bool
     beside: dict[str, dict[tuple, Row]] = field(default_factory=dict)  # another bundle's cells, by place
+    dots: bool = False  # a search drew the plot's x, so neighbours differ in other settings too
 
     @property
     def path(self) -> str:
@@ -103,6 +104,9 @@ class Report:
             _section(latest[sweep], paper_of.get(sweep), self.trials, grids.get(sweep)) for sweep in launched
         ]
         self.views = [view for section in self.sections for view in section.views]
+        searched = {(manifest.name, key) for manifest in results.manifests for key in manifest.searched}
+        for view in self.views:
+            view.dots = (view.sweep, getattr(view.spec, "x", "")) in searched and not view.of_a_paper
         self.winner_views = [view for view in self.views if view.spec.shows_winners]
 
 

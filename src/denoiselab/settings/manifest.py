@@ -50,4 +50,6 @@ class Manifest(BaseModel):
     claims: list[dict[str, Any]] = []  # the user's own, each item like a file in conf/claims/
     experiment: str | None = None  # in MLflow
     tags: dict[str, str] = {}  # the user's, for the runs
+    searched: list[str] = []  # the settings whose values a search drew
+    undrawn: int = 0  # trials that its later rounds will add
     trials: list[Planned]

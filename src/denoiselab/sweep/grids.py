@@ -9,7 +9,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
 from typing import Annotated, Any
@@ -30,6 +30,7 @@ from denoiselab.settings.hydra_internals import MOST_TRIALS, sweep_values
 from denoiselab.settings.model import DataSize, parse_model, with_defaults
 from denoiselab.settings.model.svm import MOST_SVM_ROWS
 from denoiselab.settings.trial import Precision, Trial
+from denoiselab.sweep.dimensions import Interval, LogValues
 
 OF_A_TRIAL = ("model", "data", "seed", "precision")  # the rest of the configuration is about the launch
 FOLDS = {500: 5, 3000: 3}  # for `seed=folds`, by the most training rows
@@ -49,6 +50,7 @@ class Grid:
     choices: dict[str, str]  # such as {"model": "dgsn", "data": "mnist"}
     config: dict[str, Any]  # as composed, with its interpolations
     axes: Axes
+    search: dict[str, Any] = field(default_factory=dict)  # what a sweep file says under `search`
 
     def settings(self) -> list[str]:
         nested = [f"{group}.{key}" for group in ("model", "data") for key in self.config[group]]
@@ -77,15 +79,16 @@ class Grid:
 
 
 def values_of(override: Override) -> list[Any]:
-    """Of a fixed value, a list, `range` or `glob`."""
+    """Of a fixed value, a list, `range`, `glob` or `interval`."""
     if override.is_interval_sweep():
-        raise UserError(f"{override.input_line}: a grid needs separate values. Use a list or range().")
+        return [Interval.of(override)]
     if not override.is_sweep_override():
         return [override.value()]
     try:
-        return sweep_values(override)
+        values = sweep_values(override)
     except (HydraException, ValueError):
         raise UserError(f"{override.input_line}: the step of a range cannot be 0.") from None
+    return LogValues(values) if "log" in getattr(override.value(), "tags", ()) else values
 
 
 class Expander:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import psutil
 from omegaconf import DictConfig, OmegaConf
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from denoiselab.data.rows import memory_limit
 from denoiselab.errors import UserError
@@ -43,6 +43,7 @@ class Cluster(BaseModel):
     cpus: Count = 1
     minutes: Count = 60
     jobs_at_once: Count = 1
+    wait: StrictBool = True
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Hardware:
     checkpoint_seconds: float
     streams: int = 1  # the most cohorts that a worker trains side by side on its GPU
     in_process: bool = False  # the only worker is the command itself
+    wait: bool = True  # for Slurm's jobs
 
     @property
     def workers(self) -> int:
@@ -101,6 +103,7 @@ def _on_slurm(cluster: Cluster, config: DictConfig, trials: Sequence[Trial], bef
         int((cluster.gpu_memory_gb or 16) * GB),
         cluster.checkpoint_seconds,
         cluster.streams,
+        wait=cluster.wait,
     )
 
 

@@ -11,7 +11,10 @@ from denoiselab.errors import UserError
 from denoiselab.settings.compose import Composer
 from denoiselab.sweep.grids import OF_A_TRIAL
 
-ONLY_GRIDS = "denoiselab runs grids, with Hydra's basic sweeper only. List the values, or use range()."
+OWN_SEARCH = (
+    "denoiselab asks Optuna itself. Leave out the sweeper and its keys, except for params, and write:\n"
+    "denoiselab train -m 'model.lr=tag(log,interval(0.001,0.1))' search.trials=32 search.sampler=tpe"
+)
 
 _OBEYED = ("launcher", "sweeper.params", "mode", "searchpath", "job.env_set", "job.env_copy")
 _DESCRIPTIVE = ("help", "hydra_help", "runtime", "overrides", "job.override_dirname", "job.config_name")
@@ -37,12 +40,14 @@ def refuse_ignored(launch: DictConfig, of_grids: Sequence[DictConfig], axes: str
 
 def _refuse_hydras_keys(leaves: dict[str, Any]) -> None:
     if leaves["hydra.sweeper._target_"] != _defaults("config")["hydra.sweeper._target_"]:
-        raise UserError(f"hydra/sweeper: {ONLY_GRIDS}")
+        raise UserError(f"hydra/sweeper: {OWN_SEARCH}")
     for key, value in leaves.items():
         if not key.startswith("hydra.") or _under(key.removeprefix("hydra."), _OBEYED):
             continue
         # A primary config of the user's may have Hydra's defaults in place of ours.
         if not any((key, value) in _defaults(name).items() for name in ("config", None)):
+            if key.startswith("hydra.sweeper."):
+                raise UserError(f"{key}: {OWN_SEARCH}")
             raise UserError(
                 f"{key} would have no effect: outputs and logs go to the workspace, $DENOISELAB_HOME.\n"
                 f"Under hydra, only these count: {', '.join(_OBEYED)}."

@@ -1,5 +1,6 @@
 """The command line's overrides, sorted into the axes of a grid and the settings of the launch."""
 
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,9 +14,11 @@ from denoiselab.errors import UserError
 from denoiselab.settings.checks import unknown
 from denoiselab.settings.compose import Composer
 from denoiselab.sweep.grids import OF_A_TRIAL, Axes, values_of
-from denoiselab.sweep.ignored import ONLY_GRIDS
+from denoiselab.sweep.ignored import OWN_SEARCH
+from denoiselab.sweep.search import SearchSettings
 
 _PARAMS = "hydra.sweeper.params"
+_SWEEPER = re.compile(r"hydra[./]sweeper|BasicSweeperConf")
 
 
 @dataclass
@@ -32,8 +35,8 @@ class Overrides:
         for line in lines:
             override = composer.parse(line)
             key = override.key_or_group
-            if key == "hydra/sweeper" and override.value() != "basic":
-                raise UserError(f"{line}: {ONLY_GRIDS}")
+            if _SWEEPER.match(key) and not key.startswith(_PARAMS) and line != "hydra/sweeper=basic":
+                raise UserError(f"{line}: {OWN_SEARCH}")
             if key.startswith(_PARAMS) and not override.is_delete():  # Hydra fails to add to its null
                 overrides.params |= _params_of(override)
                 continue
@@ -58,13 +61,23 @@ class Overrides:
                 raise UserError(f"{line} has no values.")
         return overrides
 
+    def of_search(self) -> dict[str, str]:
+        """The lines under `search.`, by their last name."""
+        lines = [line for line in self.launch if line.lstrip("+").startswith("search.")]
+        return {line.partition(".")[2].partition("=")[0]: line for line in lines}
+
 
 def read_overrides(
     composer: Composer, lines: Sequence[str], multirun: bool, of_a_sweep: bool = False
 ) -> tuple[Overrides, DictConfig]:
     """With those that hydra.sweeper.params adds, and the launch's configuration."""
     overrides = Overrides.parse(composer, lines)
-    config = _launch_config(composer, overrides, of_a_sweep)
+    try:
+        config = _launch_config(composer, overrides, of_a_sweep)
+    except UserError as error:
+        if _SWEEPER.search(str(error)):  # a config file chose a plug-in that is not installed
+            raise UserError(f"hydra/sweeper: {OWN_SEARCH}") from None
+        raise
     multirun = multirun or config.hydra.mode == RunMode.MULTIRUN
     sweeper: Any = OmegaConf.to_container(config.hydra.sweeper)
     params = (sweeper.get("params") or {}) | overrides.params
@@ -129,6 +142,8 @@ def _check_launch_keys(composer: Composer, lines: Sequence[str], choices: Sequen
             known = [str(name) for name in composer.compose(choices) if name != "hydra"]
             if key.partition(".")[0] not in known:
                 raise UserError(unknown(key, known))
+            if key.startswith("search.") and key.removeprefix("search.") not in SearchSettings.model_fields:
+                raise UserError(unknown(key, [f"search.{name}" for name in SearchSettings.model_fields]))
 
 
 def _check_cluster_key(composer: Composer, key: str, choices: Sequence[str]) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import product
 from typing import Any, Literal
@@ -21,7 +21,8 @@ from denoiselab.settings.model.greedy import MODULES
 from denoiselab.settings.trial import Trial
 from denoiselab.sweep.grids import Axes, Expander, Grid
 from denoiselab.sweep.ignored import refuse_ignored
-from denoiselab.sweep.overrides import read_overrides
+from denoiselab.sweep.overrides import Overrides, read_overrides
+from denoiselab.sweep.search import ErrorOf, Search, SearchSettings, searches_in
 from denoiselab.sweep.sweep_file import Change, SweepFile
 from denoiselab.tracking.naming import experiment_and_tags
 
@@ -35,6 +36,22 @@ class Plan:
     manifests: list[Manifest]
     config: DictConfig  # conf/config.yaml with Hydra's own node: cluster, device, tracking, retrain
     multirun: bool = False  # a grid, whose tables are printed
+    searches: list[tuple[Manifest, list[Search]]] = field(default_factory=list)
+
+    def draw(self, error_of: ErrorOf) -> list[Trial]:
+        """Adds the next round of each search whose last one has ended, and returns those rounds."""
+        drawn: dict[str, Trial] = {}
+        for manifest, searches in self.searches:
+            new = {trial.id: trial for search in searches for trial in search.draw(error_of)}
+            listed = {planned.id for planned in manifest.trials}
+            manifest.trials += [Planned.of(trial) for trial in new.values() if trial.id not in listed]
+            manifest.undrawn = sum(search.undrawn() for search in searches)
+            drawn |= new
+        self.trials = list(({trial.id: trial for trial in self.trials} | drawn).values())
+        return list(drawn.values())
+
+    def undrawn(self) -> int:
+        return sum(manifest.undrawn for manifest in self.manifests)
 
 
 class _Launch(BaseModel):
@@ -50,8 +67,7 @@ def plan_grid(composer: Composer, lines: Sequence[str], multirun: bool, command:
     grids = list(expander.grids(overrides.axes))
     _replace(grids, {key: values for key, values in overrides.axes.items() if not composer.is_group(key)})
     parts = [(SweepFile(name="train", title="Trials from the command line"), grids)]
-    trials, manifests = _expand(expander, config, parts, command, [], list(overrides.typed.values()))
-    return Plan(trials, manifests, config, overrides.multirun)
+    return _expand(expander, config, overrides, parts, command, selecting=())
 
 
 def plan_sweep(composer: Composer, sweeps: Sequence[SweepFile], lines: Sequence[str], command: str) -> Plan:
@@ -77,17 +93,15 @@ def plan_sweep(composer: Composer, sweeps: Sequence[SweepFile], lines: Sequence[
             parts = [(sweep, [g for g in grids if _choice(g, group) in wanted]) for sweep, grids in parts]
     replaced = {key: values for key, values in overrides.axes.items() if key not in FILTERS}
     _replace([grid for _, grids in parts for grid in grids], replaced)
-    filters = [line for key, line in overrides.typed.items() if key in SELECTING]
-    changes = [line for key, line in overrides.typed.items() if key not in SELECTING]
-    trials, manifests = _expand(expander, config, parts, command, filters, changes)
-    return Plan(trials, manifests, config, multirun=True)
+    return _expand(expander, config, overrides, parts, command, SELECTING)
 
 
 def _grids_of(expander: Expander, sweep: SweepFile, data: list[str] | None) -> list[Grid]:
     """`data` is the command line's, which takes the place of `data: file`."""
 
     def settings(declared: dict[str, Any]) -> Axes:
-        return expander.axes({k: v for k, v in declared.items() if not expander.composer.is_group(k)})
+        others = [key for key in declared if expander.composer.is_group(key) or key.startswith("search.")]
+        return expander.axes({key: value for key, value in declared.items() if key not in others})
 
     every = []
     try:
@@ -101,6 +115,11 @@ def _grids_of(expander: Expander, sweep: SweepFile, data: list[str] | None) -> l
                 _check_applies(settings(declared), split)
                 for grid in split:
                     grid.replace(settings(fixed | declared))
+                    grid.search = sweep.search | {
+                        key.removeprefix("search."): value
+                        for key, value in (fixed | declared).items()
+                        if key.startswith("search.")
+                    }
                 grids += split
             every += grids
             of_data = {key: value for key, value in fixed.items() if key.startswith("data.")}
@@ -164,41 +183,84 @@ def _check_global_fine_tuning(trials: Iterable[Trial]) -> None:
             model_class(trial.model)
 
 
+def _search_settings(config: DictConfig, overrides: Overrides, grid: Grid) -> SearchSettings:
+    """The command line's count most, then the sweep file's, then the config's."""
+    try:
+        configured = OmegaConf.select(config, "search")
+        raw: Any = OmegaConf.to_object(configured) if OmegaConf.is_dict(configured) else configured or {}
+    except OmegaConfBaseException as error:
+        raise unresolved(error) from None
+    if not isinstance(raw, dict):
+        raise UserError(f"search={raw}: write search.trials=N.")
+    from_file = {key: value for key, value in grid.search.items() if key not in overrides.of_search()}
+    with explained("search"):
+        return SearchSettings.model_validate(raw | from_file)
+
+
+def _check_search(overrides: Overrides, grids: Sequence[tuple[Grid, SearchSettings]], found: bool) -> None:
+    """Settings of a search that would have no effect."""
+    if not any(settings.trials for _, settings in grids):
+        if "trials" not in overrides.of_search() and (
+            overrides.of_search() or any(g.search for g, _ in grids)
+        ):
+            raise UserError("A search needs its size. Add search.trials=N.")
+    elif not overrides.multirun:
+        if "trials" in overrides.of_search():
+            raise UserError("A search has several trials. Use `denoiselab train -m`.")
+    elif not found:
+        raise UserError("There is nothing to search. Give a setting under `model.` a list or an interval().")
+    for key in {key for _, settings in grids for key in settings.each}:
+        _check_applies({key: []}, [grid for grid, _ in grids])
+
+
 def _expand(
     expander: Expander,
     config: DictConfig,
+    overrides: Overrides,
     parts: Sequence[tuple[SweepFile, list[Grid]]],
     command: str,
-    filters: list[str],
-    changes: list[str],
-) -> tuple[list[Trial], list[Manifest]]:
-    if sum(len(grid) for _, grids in parts for grid in grids) > MOST_TRIALS:
-        raise UserError(f"This grid has more than {MOST_TRIALS:,} trials, which is the limit. Split it up.")
-    refuse_ignored(config, expander.configs, str([grid.axes for _, grids in parts for grid in grids]))
+    selecting: Sequence[str],
+) -> Plan:
+    """Of a search, the plan has the first round."""
+    every = [grid for _, grids in parts for grid in grids]
+    refuse_ignored(config, expander.configs, str([grid.axes for grid in every]))
     _check_launch(config)
     experiment, tags = experiment_and_tags(config)
-    trials: dict[str, Trial] = {}
-    manifests, created = [], datetime.now(UTC)
+    settings = [(grid, _search_settings(config, overrides, grid)) for grid in every]
+    searches = {id(grid): searches_in(grid, of_grid, expander) for grid, of_grid in settings}
+    _check_search(overrides, settings, found=any(searches.values()))
+    if sum(len(grid) for grid in every if not searches[id(grid)]) > MOST_TRIALS:
+        raise UserError(f"This grid has more than {MOST_TRIALS:,} trials, which is the limit. Split it up.")
+    changes = [line for key, line in overrides.typed.items() if key not in selecting]
+    changes += [line for key, line in overrides.of_search().items() if key != "trials"]  # more only go on
+
+    plan, created = Plan([], [], config, overrides.multirun), datetime.now(UTC)
     for sweep, grids in parts:
-        own = {trial.id: trial for grid in grids for trial in expander.trials(grid)}
-        trials |= own
-        if own:
-            manifests.append(
-                Manifest(
-                    name=sweep.name,
-                    launch=parts[0][0].name,
-                    title=sweep.title or sweep.name,
-                    command=command,
-                    created=created,
-                    scale=sweep.scale,
-                    filters=filters,
-                    changes=changes,
-                    tables=sweep.tables,
-                    figures=sweep.figures,
-                    experiment=experiment,
-                    tags=tags,
-                    trials=[Planned.of(trial) for trial in own.values()],
-                )
-            )
-    _check_global_fine_tuning(trials.values())
-    return list(trials.values()), manifests
+        whole = [grid for grid in grids if not searches[id(grid)]]
+        own = {trial.id: trial for grid in whole for trial in expander.trials(grid)}
+        own_searches = [search for grid in grids for search in searches[id(grid)]]
+        if not grids:
+            continue
+        manifest = Manifest(
+            name=sweep.name,
+            launch=parts[0][0].name,
+            title=sweep.title or sweep.name,
+            command=command,
+            created=created,
+            scale=sweep.scale,
+            filters=[line for key, line in overrides.typed.items() if key in selecting],
+            changes=changes,
+            tables=sweep.tables,
+            figures=sweep.figures,
+            experiment=experiment,
+            tags=tags,
+            searched=sorted({key for search in own_searches for key in search.dimensions}),
+            trials=[Planned.of(trial) for trial in own.values()],
+        )
+        plan.trials += own.values()
+        plan.manifests.append(manifest)
+        if own_searches:
+            plan.searches.append((manifest, own_searches))
+    plan.draw(lambda trial: None)
+    _check_global_fine_tuning(plan.trials)
+    return plan

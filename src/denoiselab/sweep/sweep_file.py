@@ -40,6 +40,7 @@ class SweepFile(BaseModel):
     scale: Literal["paper", "reduced", "custom"] = "custom"
     fixed: dict[str, Any] = {}
     grids: list[dict[str, Any]] = []
+    search: dict[str, Any] = {}  # as in conf/config.yaml, for every grid that the sweep has or includes
     tables: dict[str, Any] = {}
     figures: dict[str, Any] = {}
     claims: dict[str, Any] = {}
@@ -69,7 +70,7 @@ def read_sweeps(name: str, beside: Path = Path(), within: tuple[Path, ...] = ())
         # Only a sweep at the papers' scale that changes nothing leaves another one at that scale.
         if sweep.scale == "reduced" or (sweep.changes and part.scale == "paper"):
             part.scale = "reduced" if sweep.scale == "reduced" else "custom"
-        part.changes = part.changes + sweep.changes
+        part.changes, part.search = part.changes + sweep.changes, part.search | sweep.search
     if base:
         _extend(sweep, base)
     return [sweep, *included]
@@ -82,6 +83,7 @@ def _included(entry: str | Part, beside: Path, within: tuple[Path, ...]) -> list
     if others:
         raise UserError(f"{entry.sweep} includes other sweeps, so it cannot take grids. Name one of those.")
     sweep.fixed, sweep.grids, sweep.changes, sweep._extended = {}, entry.grids, [], []
+    sweep.search = {}
     return [sweep]
 
 
@@ -89,7 +91,7 @@ def _extend(sweep: SweepFile, base: SweepFile) -> None:
     sweep._extended = base.with_extended()
     sweep.changes = base.changes + sweep.changes
     sweep.tables, sweep.figures = base.tables | sweep.tables, base.figures | sweep.figures
-    sweep.claims = base.claims | sweep.claims
+    sweep.claims, sweep.search = base.claims | sweep.claims, base.search | sweep.search
     if base.fixed.get("data") == "file":  # a sweep for any data set, which all grids share
         shared = {k: v for k, v in (base.fixed | sweep.fixed).items() if k.partition(".")[0] == "data"}
         for file in sweep.with_extended():

@@ -224,11 +224,12 @@ class Workspace:
         return sorted(found, key=lambda manifest: (manifest.created.timestamp(), manifest.name))
 
     def save_manifest(self, manifest: Manifest) -> None:
-        """Replaces only a launch that asked for the very same, so no result ever loses its manifest."""
-        path, request = self._write_manifest(manifest), request_of(manifest)
+        """Replaces only the very same request, or a search's earlier rounds: no result loses its manifest."""
+        path = self._write_manifest(manifest)
         others = [other for other in self.manifest_files() if other.name.startswith(f"{manifest.name}-")]
         for other, earlier in self._read_manifests(others):
-            if other != path and request_of(earlier) == request:  # version 0.1.0 gave it another file name
+            # Version 0.1.0 gave the same request another file name.
+            if other != path and request_of(earlier) == request_of(_as_far_as(earlier, manifest)):
                 other.unlink(missing_ok=True)
 
     def merge_manifests(self, manifests: Sequence[Manifest]) -> int:
@@ -290,6 +291,14 @@ def request_of(manifest: Manifest) -> str:
     fields = {"name", "launch", "scale", "changes", "tables", "figures"}
     trials = sorted(trial.id for trial in manifest.trials)
     return digest([shareable(manifest.model_dump(mode="json", include=fields)), trials])[:16]
+
+
+def _as_far_as(earlier: Manifest, manifest: Manifest) -> Manifest:
+    """If both are of a search, `manifest` without the trials that it has beyond those of `earlier`."""
+    if not (earlier.searched and manifest.searched):
+        return manifest
+    ids = {trial.id for trial in earlier.trials}
+    return manifest.model_copy(update={"trials": [trial for trial in manifest.trials if trial.id in ids]})
 
 
 def _is_stage(path: Path) -> bool:
