@@ -27,6 +27,8 @@ from denoiselab.settings.data import parse_data
 class Settings:
     model: str = "sdaic"
     data: str = "mnist-basic"
+    train_rows: int | None = None
+    test_rows: int | None = None
     width: int = 256
     batch_size: int = 50
     alpha: float = 0.25
@@ -71,9 +73,11 @@ ConfigStore.instance().store("settings", Settings)
 
 
 @hydra.main(config_path=None, config_name="settings", version_base="1.3")
-def main(settings: Settings) -> None:
+def main(settings: Settings) -> float:
+    """Returns the validation error."""
     pl.seed_everything(settings.seed)
-    dataset = data.load(parse_data({"name": settings.data}))
+    limits = {"train_rows": settings.train_rows, "test_rows": settings.test_rows}
+    dataset = data.load(parse_data({"name": settings.data, **limits}))
     train, valid, test = (
         [torch.tensor(a) for a in split] for split in (dataset.train, dataset.valid, dataset.test)
     )
@@ -98,9 +102,12 @@ def main(settings: Settings) -> None:
         module = Supervised(network, settings.lr * settings.batch_size, "train")
     trainer = pl.Trainer(max_epochs=settings.epochs, callbacks=[ModelCheckpoint(monitor="error")], **options)
     trainer.fit(module, shuffled(train[0]), DataLoader(TensorDataset(*valid), 500))
+    errors = {}
     for name, split in {"train": train, "valid": valid, "test": test}.items():
         (found,) = trainer.validate(module, DataLoader(TensorDataset(*split), 500), "best", verbose=False)
-        logger.log_metrics({f"{name}_error": found["error"]})
+        errors[f"{name}_error"] = found["error"]
+    logger.log_metrics(errors)
+    return errors["valid_error"]
 
 
 if __name__ == "__main__":
