@@ -45,6 +45,7 @@ def file_hash(path: Path) -> str:
 
 
 def _source(module: str) -> Path | None:
+    """The module's file, found without importing it or its packages."""
     parts = module.split(".")
     folders = [str(PACKAGE.parent)] if parts[0] == "denoiselab" else sys.path
     origin = None
@@ -52,14 +53,8 @@ def _source(module: str) -> Path | None:
         spec = PathFinder.find_spec(part, folders)
         if spec is None:
             return None
-        origin, folders = spec.origin, _folders_of(spec.origin, part, folders)
+        origin, folders = spec.origin, list(spec.submodule_search_locations or [])
     return Path(origin) if origin and origin.endswith(".py") else None
-
-
-def _folders_of(origin: str | None, part: str, parents: list[str]) -> list[str]:
-    if origin is None:  # a package without __init__.py
-        return [str(Path(parent, part)) for parent in parents]
-    return [str(Path(origin).parent)] if Path(origin).stem == "__init__" else []
 
 
 def _is_model_code(module: str, own: set[str]) -> bool:
