@@ -39,7 +39,7 @@ def errors(report: Report) -> Iterator[str]:
     for data in sorted({data for data, _ in cells}, key=lambda data: names.order({"data": data})):
         row = [cells.get((data, network)) for network in NETWORKS]
         mark = "<sup>r</sup>" if any(cell["rebuilt"] for cell in row if cell) else ""
-        known = [value for item in published.everything().values() for value in item]
+        known = [value for item in published.by_item().values() for value in item]
         best = min(v.value for v in known if (v.data.partition("/")[0], v.measure) == (data, "test_error"))
         yield f"| {data}{mark} | {' | '.join(_entry(cell) if cell else '' for cell in row)} | {best:.2f} |"
 

@@ -1,4 +1,9 @@
-"""Denoising autoencoders with interdependent codes, and discriminative generative stochastic networks."""
+"""Denoising autoencoders with interdependent codes, and discriminative generative stochastic networks.
+
+A command takes the packages in this order: `sweep` plans trials, `launch` hands them to workers, `training`
+fits their `models`, `workspace` saves each as a folder, and `report` turns the folders into the page.
+`tracking` copies the folders to MLflow.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from denoiselab.report import intervals
-from denoiselab.report.intervals import Estimator
+from denoiselab.report.intervals import Uncertainty
 from denoiselab.report.sections import Report
 from denoiselab.report.trials import rows
 from denoiselab.settings.shipped import RESULTS
@@ -27,8 +27,8 @@ def test_with_few_mistakes_it_reaches_the_farther_end_of_wilsons(mistakes):
 def difference(made, first=0, second=1):
     report = made.report()
     cells = report.views[0].shown
-    estimator = Estimator(made.results, report.trials, report.trials["setting_id"])
-    return estimator.difference(cells[first], cells[second], "test_error")
+    uncertainty = Uncertainty(made.results, report.trials, report.trials["setting_id"])
+    return uncertainty.difference(cells[first], cells[second], "test_error")
 
 
 def test_two_svms_differ_by_the_paired_t_interval(made):
@@ -71,10 +71,10 @@ def test_at_most_a_tenth_of_our_pairs_of_seeds_are_called_different():
     ]
     different = []
     for setting, seeds in trials[trials.duplicated("setting_id", keep=False)].groupby("setting_id"):
-        estimator = Estimator(results, trials, set(trials["setting_id"]) - {setting})
+        uncertainty = Uncertainty(results, trials, set(trials["setting_id"]) - {setting})
         cells = [trial | {"trials": [trial["trial"]], "seeds": 1} for trial in rows(seeds)]
         for first, second in combinations(cells, 2):
-            low, high = estimator.difference(first, second, "test_error").interval()
+            low, high = uncertainty.difference(first, second, "test_error").interval()
             different.append(not low <= 0 <= high)
     print(f"{sum(different)} of {len(different)} pairs")
     assert len(different) >= 30
@@ -91,11 +91,11 @@ def test_a_simulated_effect_is_found_and_none_is_found_without_one(made, effect,
             trials += made.seeds(model, f"set{data:02}", source="file", errors=errors)
     made.launch(trials, tables={"best": {}})
     report = made.report()
-    estimator, cells = (
-        Estimator(made.results, report.trials, report.trials["setting_id"]),
+    uncertainty, cells = (
+        Uncertainty(made.results, report.trials, report.trials["setting_id"]),
         report.views[0].shown,
     )
-    found = [estimator.difference(*pair, "test_error").interval() for pair in zip(cells[::2], cells[1::2])]
+    found = [uncertainty.difference(*pair, "test_error").interval() for pair in zip(cells[::2], cells[1::2])]
     share = np.mean([not low <= 0 <= high for low, high in found])
     print(f"effect {effect}: {share:.2f}")
     assert least <= share <= most

@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> int:
     if not args.names:
         _list_sets()
     for name in args.names:
-        settings = NamedData(name=name, source=args.source or "original")
+        settings = NamedData(name=name, source=args.source)
         prepare(settings)
         print(f"{name} ({settings.source}) is ready, with checksum {named.checksum(settings)}")
     return 0

@@ -21,7 +21,7 @@ def run(args: Namespace) -> int:
             f"Cannot export as {kind}: name a .csv file, a .zip bundle, or a folder for a bundle."
         )
     results = mirror.results(workspace, unended(workspace))
-    everything = results.rows()
+    all_rows = results.rows()
     if args.lean:
         from denoiselab.report.keep import lean
 
@@ -37,7 +37,7 @@ def run(args: Namespace) -> int:
     if kind == ".csv":
         rows = [row for row in rows if selected is None or row["trial"] in selected]
         with output_file(
-            out, "trials", args.force, lambda old: old_outputs.is_earlier_export(old, csv_bytes(everything))
+            out, "trials", args.force, lambda old: old_outputs.is_earlier_export(old, csv_bytes(all_rows))
         ) as draft:
             draft.write_bytes(csv_bytes(rows))
     else:

@@ -56,7 +56,7 @@ def cached(folder: Path, build: Callable[[], Dataset], private: bool = False) ->
 
 
 def _seal(facts: dict[str, object], arrays: list[np.ndarray]) -> str:
-    # CRC-32 is enough against accidents, and fast enough to run at every load.
+    """A checksum of a cached set. CRC-32 is enough against accidents, and fast enough for every load."""
     return digest(facts, [(a.dtype.str, a.shape, zlib.crc32(a.data)) for a in arrays])
 
 

@@ -41,9 +41,9 @@ class Archive:
 
     name: str
     sha1: str
-    stem: str
-    train: str = "train"
-    by_column: bool = True
+    stem: str  # starts the names of its two files
+    train: str = "train"  # ends the name of the one with the training and validation rows
+    by_column: bool = True  # the pixels are stored column by column
 
     @property
     def members(self) -> tuple[str, str]:
@@ -57,7 +57,7 @@ class NamedSet:
     image_shape: tuple[int, int] = (28, 28)
     sources: tuple[Source, ...] = MNIST  # what the recipe reads
     archive: Archive | None = None
-    white: int = 256  # what MNIST's bytes are divided by
+    white: int = 256  # the stored value of a white pixel, which the pixels are divided by
 
 
 SETS = {

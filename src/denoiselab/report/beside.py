@@ -1,4 +1,4 @@
-"""Another bundle's figures, such as the project's own, to show under those of a report."""
+"""Another bundle's numbers, such as the project's own, to show under those of a report (`--beside`)."""
 
 from pathlib import Path
 
@@ -18,7 +18,10 @@ def main_tables(report: Report) -> list[View]:
 
 
 def add_beside(report: Report, source: str) -> None:
-    """From the same table of the same sweep. A table of the user's own also draws on the main tables."""
+    """Fills each view's `beside` from the same table of the same sweep.
+
+    A table of the user's own also draws on the main tables.
+    """
     path = RESULTS if source == "ours" else Path(source)
     name = "denoiselab" if source == "ours" else path.resolve().stem
     theirs = Report(read_bundle(path))
@@ -31,11 +34,8 @@ def add_beside(report: Report, source: str) -> None:
             for cell in other.cells:
                 place = places.get(_place(cell, other))
                 if place and cell["status"] == "finished" and published.applies_to(cell):
-                    caveats = [
-                        "" if other.of_a_paper else "own settings",
-                        names.caveats([cell], partial=False),
-                    ]
-                    label = f"{name} ({', '.join(filter(None, caveats))})".removesuffix(" ()")
+                    origin = "" if other.of_a_paper else "own settings"
+                    label = names.with_remarks(name, origin, names.caveats([cell], partial=False))
                     view.beside.setdefault(label, {}).setdefault(place, cell)
 
 

@@ -6,13 +6,15 @@ one that is closest to the paper is `shown`.
 A cell is the row of its winning setting in `trials.labelled`, with the measures averaged over seeds, and:
 
     place, shown    its values of the table's keys, and whether it is the one that is shown there
-    status          `finished`, or why it has no figure
+    status          `finished`, or why it has no number
     trials, seeds   the ids of the winner's seeds that count, and how many of them were measured
     sd, interval    of the first measure: over those seeds, and for the draw of test rows
     ranking         the finished settings, best first; `axes` differ among them, and `edges` won at an end
+    unequal_seeds   whether those settings have different numbers of seeds
     counts          how many of all its trials have each status
     covered, grid   how many trials of the paper's grid have run here, and how many it has
-    folds           the cells that a pooled cell averages
+    in_grid         whether the paper has this place; `off_grid` counts the trials here outside its grid
+    folds           the cells that a pooled cell averages; `fold_count` of them are needed
     published       the paper's value
 """
 
@@ -38,39 +40,39 @@ from denoiselab.report.trials import (
     varied,
 )
 
-FOLDS = 5
+FOLDS = 5  # of OCR letters
 NOT_RUN = "not run"
-_FACTS = ["data", "data_name", "rebuilt", "data.source"]
 
 
 def fill(spec: Spec, trials: pd.DataFrame, grid: pd.DataFrame | None = None) -> tuple[list[str], list[Row]]:
     """The keys, and the cells in their order. `grid` has the trials of the paper's whole sweep."""
-    trials = _told_apart(covered_by(spec, trials), spec, by_subset=grid is None)
+    trials = _name_data_versions(trials_in(spec, trials), spec, by_subset=grid is None)
     # Errors on different data cannot compete, whatever a declaration says.
     keys = ["data", *spec.keys] if "data" not in spec.keys and trials["data"].nunique() > 1 else spec.keys
     trials = trials.drop_duplicates("trial", keep="last")
     trials = trials.assign(place=tuples(trials, keys))
     cells = winners(spec, trials, ["place", "reduced", "earlier", "subset"])
     if grid is not None:
-        cells = _on_the_grid(cells, trials, covered_by(spec, grid), keys)
+        cells = _add_grid_coverage(cells, trials, trials_in(spec, grid), keys)
     if isinstance(spec, Table) and spec.shows_winners and "data" in keys:
-        cells += _pooled(cells, spec, keys)
+        cells += _pooled_folds(cells, spec, keys)
     for cell in cells:
         _add_interval_and_published(cell, spec)
-    cells.sort(key=lambda cell: (names.order(dict(zip(keys, cell["place"]))), _distance(cell)))
+    cells.sort(key=lambda cell: (names.order(dict(zip(keys, cell["place"]))), _preference(cell)))
     for _, alternatives in groupby(cells, itemgetter("place")):
         for position, cell in enumerate(alternatives):
             cell["shown"] = position == 0
     return keys, cells
 
 
-def _distance(cell: Row) -> tuple:
+def _preference(cell: Row) -> tuple:
     """What has run comes first, then full size, then today's code. The errors play no part."""
     status = cell["status"]
     return status not in ENDED, cell["reduced"], status != "finished", cell["earlier"], cell["subset"]
 
 
-def covered_by(spec: Spec, trials: pd.DataFrame) -> pd.DataFrame:
+def trials_in(spec: Spec, trials: pd.DataFrame) -> pd.DataFrame:
+    """Those that meet its `where`, and in a plot have a value of x."""
     if isinstance(spec, Plot):
         trials = trials[trials.reindex(columns=[spec.x])[spec.x].notna()]
     if not spec.where:
@@ -79,7 +81,7 @@ def covered_by(spec: Spec, trials: pd.DataFrame) -> pd.DataFrame:
     return trials.loc[[matches(spec.where, trial) for trial in conditions]]
 
 
-def _told_apart(trials: pd.DataFrame, spec: Spec, by_subset: bool) -> pd.DataFrame:
+def _name_data_versions(trials: pd.DataFrame, spec: Spec, by_subset: bool) -> pd.DataFrame:
     """Where one name covers different data, such as original and rebuilt, `data` says which it is."""
     implied = [*spec.keys, *ROW_LIMITS, "data.name"]
     keys = [key for key in trials if key.startswith("data.") and key not in implied]
@@ -99,15 +101,13 @@ def winners(spec: Spec, trials: pd.DataFrame, keys: Sequence[str]) -> list[Row]:
     if trials.empty:
         return []
     trials = trials.assign(cell=group_ids(trials, keys))
-    ranking = select.rank(trials, spec.select)[
-        ["cell", "setting_id", "status", "score", "seeds", "unreliable"]
-    ]
-    facts = trials.select_dtypes(exclude=float).drop(columns="status")
+    ranking = select.rank(trials, spec.select)
+    ranking = ranking[["cell", "setting_id", "status", "score", "seeds", "unreliable"]]
+    facts = trials.select_dtypes(exclude=float).drop(columns="status")  # only measures are float columns
     settings = rows(ranking.merge(facts.drop_duplicates(["cell", "setting_id"], keep="last")))
 
-    seeds = trials.merge(ranking.drop_duplicates("cell")[["cell", "setting_id", "status"]]).sort_values(
-        "seed"
-    )
+    best = ranking.drop_duplicates("cell")[["cell", "setting_id", "status"]]
+    seeds = trials.merge(best).sort_values("seed")
     measures = seeds.select_dtypes(float).groupby(seeds["cell"])
     summary = measures.mean().assign(trials=seeds.groupby("cell")["trial"].agg(list))
     if spec.measures and spec.measures[0] in seeds:
@@ -124,8 +124,9 @@ def winners(spec: Spec, trials: pd.DataFrame, keys: Sequence[str]) -> list[Row]:
 
 
 def _choice(ranked: list[Row]) -> Row:
-    """What the winner was chosen among. An axis of two values has no inside, and none goes below 0."""
-    winner, axes, edges = ranked[0], varied(ranked) if len(ranked) > 1 else [], []
+    """What the winner was chosen among. It is on an edge at an end, other than 0, of three or more values."""
+    winner, edges = ranked[0], []
+    axes = varied(ranked) if len(ranked) > 1 else []
     for key in axes:
         values = {setting[key] for setting in ranked if isinstance(setting.get(key), int | float)}
         if len(values) > 2 and winner.get(key) in {min(values), max(values)} - {0}:
@@ -135,10 +136,13 @@ def _choice(ranked: list[Row]) -> Row:
     return {"ranking": finished, "axes": axes, "edges": edges, "unequal_seeds": unequal_seeds}
 
 
-def _on_the_grid(cells: list[Row], trials: pd.DataFrame, grid: pd.DataFrame, keys: list[str]) -> list[Row]:
+def _add_grid_coverage(
+    cells: list[Row], trials: pd.DataFrame, grid: pd.DataFrame, keys: list[str]
+) -> list[Row]:
     """Says how much of the paper's grid each full-size cell covers, and adds those that have not run."""
-    versions = trials.reindex(columns=_FACTS).astype(object).drop_duplicates("data")
-    grid = grid.drop(columns=["data", "rebuilt", "data.source"]).merge(versions, how="left", on="data_name")
+    version = ["data", "rebuilt", "data.source"]  # the grid is repeated for each that the trials have
+    versions = trials.reindex(columns=["data_name", *version]).astype(object).drop_duplicates("data")
+    grid = grid.drop(columns=version).merge(versions, how="left", on="data_name")
     grid["data"] = grid["data"].fillna(grid["data_name"])
     wanted: dict[tuple, list[Row]] = {}
     for place, trial in zip(tuples(grid, keys), rows(grid)):
@@ -160,7 +164,7 @@ def _on_the_grid(cells: list[Row], trials: pd.DataFrame, grid: pd.DataFrame, key
     ]
 
 
-def _pooled(cells: list[Row], spec: Table, keys: list[str]) -> list[Row]:
+def _pooled_folds(cells: list[Row], spec: Table, keys: list[str]) -> list[Row]:
     """The folds of OCR letters have disjoint test rows of one size, so their errors average."""
     folds = [cell for cell in cells if cell.get("data.name") == names.POOLED]
     count = len({fold["data_name"] for fold in folds})

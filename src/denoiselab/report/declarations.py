@@ -23,7 +23,7 @@ class Range(Declaration):
     at_least: float = float("-inf")
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | dict) else [value]
 
 
@@ -34,22 +34,22 @@ def _a_key(key: str) -> str:
     return key
 
 
-def _on_validation(measure: str) -> str:
+def _a_validation_measure(measure: str) -> str:
     if not measure.startswith("valid_"):
         raise ValueError(f"settings are chosen on a validation measure such as valid_error, not {measure}")
     return measure
 
 
-def _in_print(item: str) -> str:
-    if item not in published.everything():
-        raise ValueError(f"'{item}' is none of {'; '.join(published.everything())}")
+def _a_published_item(item: str) -> str:
+    if item not in published.by_item():
+        raise ValueError(f"'{item}' is none of {'; '.join(published.by_item())}")
     return item
 
 
 Key = Annotated[str, AfterValidator(_a_key)]
-Keys = Annotated[list[Key], BeforeValidator(_listed)]
-Names = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
-Where = dict[Key, Annotated[list[Any] | Range, BeforeValidator(_listed)]]
+Keys = Annotated[list[Key], BeforeValidator(_as_list)]
+Names = Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1)]
+Where = dict[Key, Annotated[list[Any] | Range, BeforeValidator(_as_list)]]
 
 
 class Spec(Declaration):
@@ -61,9 +61,11 @@ class Spec(Declaration):
     title: str = ""
     note: str = ""
     where: Where = {}
-    select: Annotated[str, AfterValidator(_on_validation)] = "valid_error"
+    select: Annotated[str, AfterValidator(_a_validation_measure)] = "valid_error"
     measures: Names = ["test_error"]
-    published: Annotated[list[Annotated[str, AfterValidator(_in_print)]], BeforeValidator(_listed)] = []
+    published: Annotated[
+        list[Annotated[str, AfterValidator(_a_published_item)]], BeforeValidator(_as_list)
+    ] = []
 
     @property
     def keys(self) -> list[str]:
@@ -155,6 +157,8 @@ class Claim(Declaration):
 
 
 class FullSize(Declaration):
+    """A trial that matches `where` is at full size only if it also matches `requires`."""
+
     where: Where = {}
     requires: Where
 

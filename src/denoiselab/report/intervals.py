@@ -28,8 +28,8 @@ class Variance(NamedTuple):
     """One independent part of an estimate's variance."""
 
     value: float
-    freedom: float
-    source: str
+    freedom: float  # degrees of freedom
+    source: str  # in words, for the report
 
 
 class Estimate(NamedTuple):
@@ -43,8 +43,8 @@ class Estimate(NamedTuple):
         if self.parts is None:
             return -inf, inf
         total = sum(part.value for part in self.parts)
-        uncertainty = sum(part.value**2 / part.freedom for part in self.parts)
-        half = stdtrit(total**2 / uncertainty if uncertainty else inf, (1 + level) / 2) * sqrt(total)
+        denominator = sum(part.value**2 / part.freedom for part in self.parts)
+        half = stdtrit(total**2 / denominator if denominator else inf, (1 + level) / 2) * sqrt(total)
         return self.value - float(half), self.value + float(half)
 
 
@@ -71,7 +71,7 @@ def mean_of(values: Sequence[float], source: str) -> Estimate:
     return Estimate(fmean(values), [Variance(variance(values) / len(values), len(values) - 1, source)])
 
 
-class Estimator:
+class Uncertainty:
     """Estimates that allow for the draw of test rows, and for what other seeds would give."""
 
     def __init__(self, results: Results, trials: pd.DataFrame, winners: Iterable[int]) -> None:
@@ -103,24 +103,24 @@ class Estimator:
         for cell in (cell for cell in cells if "precision" in cell):
             if (one_run := self._between_runs(cell, measure)) is None:
                 return Estimate(value, None)
-            runs[one_run[1:]] = runs.get(one_run[1:], 0) + one_run.value / cell["seeds"]
+            pool = one_run.freedom, one_run.source
+            runs[pool] = runs.get(pool, 0) + one_run.value / cell["seeds"]
         return Estimate(value, sampling + [Variance(total, *pool) for pool, total in runs.items()])
 
     def _between_runs(self, cell: Row, measure: str) -> Variance | None:
+        """The variance of one run: pooled over like cells, and never below that of its own seeds."""
         spreads = self._spreads(measure)
         own = [spread["variance"] for spread in spreads if spread["setting_id"] == cell["setting_id"]]
         for keys, enough, source in _LIKE_CELLS:
             alike = [spread for spread in spreads if all(spread.get(key) == cell.get(key) for key in keys)]
             if (freedom := sum(spread["freedom"] for spread in alike)) >= enough:
-                pooled = (
-                    sum(s["freedom"] * s["variance"] / _scale(s["mean"], measure) for s in alike) / freedom
-                )
-                one_run = max([pooled * _scale(cell[measure], measure), *own])
+                squares = sum(s["freedom"] * s["variance"] / _scale(s["mean"], measure) for s in alike)
+                one_run = max([squares / freedom * _scale(cell[measure], measure), *own])
                 return Variance(one_run, freedom, source.format(network=cell["network"], data=cell["data"]))
         return None
 
     def _spreads_of(self, measure: str) -> list[Row]:
-        """For each setting with several seeds."""
+        """The mean and variance of this measure, for each setting with several seeds."""
         seeds = self.seeds.drop_duplicates("trial").groupby("setting_id")
         spreads = seeds[measure].agg(mean="mean", variance="var", freedom=lambda values: values.count() - 1)
         facts = seeds.first().reindex(columns=["network", "data", "reduced", "model.family"])

@@ -30,11 +30,11 @@ def trials_to_keep(results: Results) -> set[str]:
     for section in report.sections:
         specs = [view.spec for view in section.views if view.spec.shows_winners]
         for manifest in (manifest for manifest in results.manifests if manifest.name == section.sweep):
-            earlier = list(parse_specs(manifest.tables, manifest.figures).values()) or [Table()]
-            specs += [spec for spec in earlier if spec not in specs]
+            declared = list(parse_specs(manifest.tables, manifest.figures).values()) or [Table()]
+            specs += [spec for spec in declared if spec not in specs]
         for spec in specs:
             keys = ["launch", "data", *spec.keys, "reduced", "earlier", "subset"]
-            winners = cells.winners(spec, cells.covered_by(spec, section.trials), keys)
+            winners = cells.winners(spec, cells.trials_in(spec, section.trials), keys)
             kept |= {cell["setting_id"] for cell in winners if cell["status"] == "finished"}
     return _selected(report) | set(trials.loc[trials["setting_id"].isin(kept), "trial"])
 
@@ -43,7 +43,7 @@ def lean(results: Results) -> Results:
     """The smallest results that give the same report: no trial without a manifest, and no unused file."""
     report = Report(results)
     needed = set(product(_selected(report), (CORRECT, CONFUSION, CURVES, PROGRESS)))
-    for views in (report.views, *(section.views for section in report.sections)):  # or of a single sweep
+    for views in (report.views, *(section.views for section in report.sections)):  # of all sweeps, or of one
         needed |= {(trial, "inputs.png") for trial in figures.sample_trials(views, results).values()}
     for view in report.views:
         if isinstance(view.spec, Gallery):

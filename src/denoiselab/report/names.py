@@ -12,11 +12,11 @@ from denoiselab.settings.data import REBUILDABLE
 
 _MODELS = {name: model.label for name, model in MODELS.items()}
 _NETWORKS = [*_MODELS.values(), *(module.label for module in MODULES.values())]
-_DATA = ["digits", "mnist", "mnist-basic", *REBUILDABLE]
+_DATA = ["digits", "mnist", "mnist-basic", *REBUILDABLE]  # in the order of the tables
 
 # The settings that a network's name spells out.
 IN_NETWORK = ("model.depth", "model.module", "model.variant", "model.global_epochs")
-POOLED = "ocr-letters"
+POOLED = "ocr-letters"  # the data set whose folds are also averaged into one cell
 
 _AXES = {
     "model.width": "Hidden units",
@@ -82,12 +82,13 @@ def overrides(facts: Mapping[str, Any], keys: Iterable[str]) -> str:
     return " ".join(f"{short(key)}={value(facts[key])}" for key in keys if key in facts)
 
 
-def number(figure: float, measure: str, sign: str = "") -> str:
+def number(amount: float, measure: str, sign: str = "") -> str:
     """Errors to a hundredth of a point, as in the papers; other measures are mostly below 1."""
-    return f"{figure:{sign}.{2 if measure.endswith('_error') else 4}f}"
+    return f"{amount:{sign}.{2 if measure.endswith('_error') else 4}f}"
 
 
 def claimed(least: float, most: float) -> str:
+    """The range in which a claim puts an effect."""
     return f"below {most:g}" if least == -inf else f"above {least:g}" if most == inf else f"within ±{most:g}"
 
 
@@ -105,8 +106,13 @@ def label(row: Mapping[str, Any], keys: Iterable[str] | None = None) -> str:
     return ", ".join(words)
 
 
+def with_remarks(text: str, *remarks: str) -> str:
+    """Such as `mnist-rot (reduced size, rebuilt data)`. Empty remarks are left out."""
+    return f"{text} ({', '.join(filter(None, remarks))})" if any(remarks) else text
+
+
 def caveats(cells: Iterable[Mapping[str, Any]], partial: bool = True) -> str:
-    """How the runs of these cells differ from the paper's."""
+    """How the runs of these cells differ from the paper's. `partial` also names an incomplete grid."""
     found: dict[str, bool] = {}
     for cell in cells:
         applies = {
@@ -127,16 +133,19 @@ def tally(counts: Mapping[str, int]) -> str:
 
 def order(place: Mapping[str, Any]) -> list[tuple[int, float, str]]:
     """Sorts rows and columns the same way, whichever launches filled them."""
-    return [_rank(key, setting) for key, setting in place.items()]
+    return [_sort_key(key, setting) for key, setting in place.items()]
 
 
-def _rank(key: str, setting: Any) -> tuple[int, float, str]:
+def _sort_key(key: str, setting: Any) -> tuple[int, float, str]:
+    """Absent values come first, then numbers, then names: known ones in the papers' order."""
     if not isinstance(setting, str):
         numeric = isinstance(setting, int | float)
         return (1, setting, "") if numeric else (0, 0, str(setting))
     if key == "data":
         name = setting.partition(",")[0]
-        return 2, _DATA.index(name) if name in _DATA else len(_DATA) + (name == POOLED), setting
+        if name == POOLED:  # after its folds
+            return 2, inf, setting
+        return 2, _DATA.index(name) if name in _DATA else len(_DATA), setting
     name = _MODELS.get(setting, setting) if key == "model" else setting
     padded = re.sub(r"\d+", lambda digits: digits[0].zfill(9), setting)  # SDA-2 before SDA-10
     known = [index for index, start in enumerate(_NETWORKS) if name.startswith(start)]

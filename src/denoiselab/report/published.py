@@ -45,14 +45,14 @@ class Published:
 
 
 @cache
-def everything() -> dict[str, list[Published]]:
+def by_item() -> dict[str, list[Published]]:
     items: dict[str, list[Published]] = {}
     with (CONF / "published.csv").open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
             item = f"{row['source']}, {row['item']}"
             width = int(row["width"]) if row["width"] else None
-            figures = float(row["value"]), float(row["spread"]) if row["spread"] else None
-            found = Published(item, row["data"], row["model"], width, row["measure"], *figures, row["note"])
+            numbers = float(row["value"]), float(row["spread"]) if row["spread"] else None
+            found = Published(item, row["data"], row["model"], width, row["measure"], *numbers, row["note"])
             items.setdefault(item, []).append(found)
     return items
 
@@ -61,7 +61,7 @@ def for_data(items: Sequence[str], data: str, measure: str) -> list[Published]:
     """What these items give for a data set. A fold stands for its set where no folds were published."""
     found = []
     for item in items:
-        rows = [row for row in everything().get(item, []) if row.measure == measure]
+        rows = [row for row in by_item().get(item, []) if row.measure == measure]
         exact = [row for row in rows if row.data == data]
         found += exact or [row for row in rows if row.data == data.partition("/")[0]]
     return found
@@ -73,7 +73,9 @@ def applies_to(cell: Mapping[str, Any]) -> bool:
 
 
 def look_up(items: Sequence[str], cell: Mapping[str, Any], measure: str) -> Published | None:
-    for row in for_data(items, cell["data_name"], measure) if applies_to(cell) else ():
+    if not applies_to(cell):
+        return None
+    for row in for_data(items, cell["data_name"], measure):
         if row.network == cell["network"] and row.width in (None, cell.get("model.width")):
             return row
     return None

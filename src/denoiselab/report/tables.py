@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 from math import ceil, inf
 
@@ -28,10 +29,12 @@ MARKS = {
 
 @dataclass
 class Text:
+    """One entry of a table."""
+
     text: str
-    marks: str = ""
+    marks: str = ""  # keys of MARKS
     style: str = ""  # bold or grey
-    cell: Row | None = None
+    cell: Row | None = None  # for the page's pop-up
 
     def __post_init__(self) -> None:
         self.text = names.printable(self.text)
@@ -60,12 +63,12 @@ class TextTable:
 
     def blocks(self, widths: Sequence[int], room: int) -> list[list[int]]:
         """Splits the columns into the fewest equal blocks that each fit beside the labels."""
-        labels, figures = range(self.labels), range(self.labels, len(self.header))
+        labels, numbers = range(self.labels), range(self.labels, len(self.header))
         room -= min(sum(widths[: self.labels]), room // 2)
-        blocks = [figures]
-        for count in range(1, len(figures) + 1):
-            size = ceil(len(figures) / count)
-            blocks = [figures[start : start + size] for start in range(0, len(figures), size)]
+        blocks = [numbers]
+        for count in range(1, len(numbers) + 1):
+            size = ceil(len(numbers) / count)
+            blocks = [numbers[start : start + size] for start in range(0, len(numbers), size)]
             if all(sum(widths[column] for column in block) <= room for block in blocks):
                 break
         return [[*labels, *block] for block in blocks]
@@ -88,7 +91,7 @@ def pivot(view: View, brief: bool = False) -> TextTable:
         texts = [Text(values.get(column[0]["data"], "")) for column in columns]
         lines.append(Line([Text(f"published for {network}"), *texts], minor=True))
     header = [Text(""), *(_head(column, column_keys) for column in columns)]
-    return TextTable(view.title, header, lines, [_method(view, lines), *view.notes])
+    return TextTable(view.title, header, lines, [_method_note(view, lines), *view.notes])
 
 
 def _axes(view: View) -> tuple[list[str], list[str]]:
@@ -97,9 +100,7 @@ def _axes(view: View) -> tuple[list[str], list[str]]:
     if isinstance(spec, Plot):
         one_line = len({names.label(cell, spec.lines) for cell in view.cells}) == 1
         columns = [key for key in view.keys if key not in (spec.x, *spec.lines)] if one_line else spec.lines
-        return [
-            key for key in view.keys if key not in columns and not (one_line and key in spec.lines)
-        ], columns
+        return [key for key in view.keys if key not in (*columns, *spec.lines)], columns
     assert isinstance(spec, Table)
     return [key for key in view.keys if key not in spec.columns], spec.columns
 
@@ -118,7 +119,7 @@ def _head(cells: list[Row], keys: list[str]) -> Text:
 
 
 def _lines(row: list[Row], keys: list[str], view: View) -> Iterator[Line]:
-    """One row of cells: their figures, then the smaller lines under them."""
+    """One row of cells: their numbers, then the smaller lines under them."""
 
     def minor(label: str, text_of: Callable[[Row], str]) -> Iterator[Line]:
         texts = [text_of(cell) if cell else "" for cell in row]
@@ -133,14 +134,15 @@ def _lines(row: list[Row], keys: list[str], view: View) -> Iterator[Line]:
     if len(measures) > 1 and measures[0] != "test_error":
         head.text += f": {names.measure(measures[0])}"
     yield Line([head, *texts])
-    yield from minor("95 % interval", lambda cell: _figure(cell, "interval", measures[0], "±"))
-    seeds = {cell["seeds"] for cell in present if _figure(cell, "sd", measures[0])}
+    yield from minor("95 % interval", lambda cell: _number(cell, "interval", measures[0], "±"))
+    seeds = {cell["seeds"] for cell in present if _number(cell, "sd", measures[0])}
     label = f"sd of {min(seeds)} seeds" if len(seeds) == 1 else "sd of seeds"
-    yield from minor(label, lambda cell: _figure(cell, "sd", measures[0]))
+    yield from minor(label, lambda cell: _number(cell, "sd", measures[0]))
     if len(seeds) > 1:
         yield from minor("seeds", lambda cell: str(cell["seeds"] or ""))
-    for name in measures[1:] if isinstance(view.spec, Table) else ():
-        yield from minor(names.measure(name), lambda cell, name=name: _figure(cell, name, name))  # type: ignore[misc]
+    if isinstance(view.spec, Table):
+        for name in measures[1:]:
+            yield from minor(names.measure(name), partial(_number, key=name, measure=name))
     yield from minor("trials of its grid", _coverage)
     for label, cells in sorted(view.beside.items()):
         others = [_text(cells[c["place"]], measures[0]) if c.get("place") in cells else Text("") for c in row]
@@ -167,23 +169,24 @@ def _text(cell: Row, measure: str, mark_rebuilt: bool = False) -> Text:
         "m": statuses - set(ENDED),
     }
     marks = "".join(mark for mark in applies if applies[mark])
-    return Text(_figure(cell, measure, measure) or "–", marks, "grey" if cell["reduced"] else "", cell)
+    return Text(_number(cell, measure, measure) or "–", marks, "grey" if cell["reduced"] else "", cell)
 
 
 def _bold_the_lowest(texts: list[Text], measure: str, of_a_paper: bool) -> None:
     """Among the cells of one size, revision and data: those of the row that are closest to the paper."""
     kinds: dict[tuple, list[Text]] = {}
     for text in texts:
-        if (cell := text.cell) and _figure(cell, measure, measure) and not (of_a_paper and cell["reduced"]):
+        if (cell := text.cell) and _number(cell, measure, measure) and not (of_a_paper and cell["reduced"]):
             kinds.setdefault((cell["reduced"], bool(cell["earlier"]), cell["subset"]), []).append(text)
     rivals = kinds[min(kinds)] if kinds else []
-    figures = {text.text for text in rivals}
+    numbers = {text.text for text in rivals}
     for text in rivals:
-        if len(figures) > 1 and text.text == min(figures, key=float):
+        if len(numbers) > 1 and text.text == min(numbers, key=float):
             text.style = "bold"
 
 
-def _figure(cell: Row, key: str, measure: str, prefix: str = "") -> str:
+def _number(cell: Row, key: str, measure: str, prefix: str = "") -> str:
+    """The cell's value of `key`, with the digits of `measure`. Empty unless the cell is finished."""
     return prefix + names.number(cell[key], measure) if key in cell and cell["status"] == "finished" else ""
 
 
@@ -207,7 +210,7 @@ def quoted(view: View) -> list[published.Published]:
     ]
 
 
-def _method(view: View, lines: list[Line]) -> str:
+def _method_note(view: View, lines: list[Line]) -> str:
     measure, criterion = names.measure(view.spec.measures[0]), names.measure(view.spec.select)
     sentences = [f"{names.capital(measure)} of the setting with the lowest {criterion.removesuffix(' (%)')}."]
     seeds = {cell["seeds"] for cell in view.shown if cell["status"] == "finished"}
@@ -239,9 +242,9 @@ def _listing(view: View, limit: int) -> TextTable:
         group.sort(key=lambda cell: (cell["status"] != "finished", cell.get("score", inf)))
         for cell in group[:each]:
             labels = [_head([cell], ["data"]), Text(cell["network"])] if cell is group[0] else [Text("")] * 2
-            valid, sd = (Text(_figure(cell, key, "test_error")) for key in ("valid_error", "sd"))
-            figures = [valid, _text(cell, "test_error"), sd, Text(str(cell["seeds"]))]
-            lines.append(Line([*labels, Text(cell["setting"]), *figures]))
+            valid, sd = (Text(_number(cell, key, "test_error")) for key in ("valid_error", "sd"))
+            numbers = [valid, _text(cell, "test_error"), sd, Text(str(cell["seeds"]))]
+            lines.append(Line([*labels, Text(cell["setting"]), *numbers]))
     notes = ["Errors in percent, averaged over the finished seeds; sd is that of the test error."]
     if len(lines) < len(shown):
         notes.append(f"The best {len(lines)} of {len(shown):,} settings; {view.name}.csv has them all.")

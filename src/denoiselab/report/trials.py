@@ -14,7 +14,7 @@ from denoiselab.workspace.results import Results
 Row = dict[str, Any]  # of a DataFrame, without the values that it lacks
 
 FAILED_TRAINING = ("collapsed", "diverged")
-ENDED = ("finished", *FAILED_TRAINING)
+ENDED = ("finished", *FAILED_TRAINING)  # with a record. The status `failed` is a crash, which leaves none
 ROW_LIMITS = ("data.train_rows", "data.valid_rows", "data.test_rows")
 
 
@@ -35,6 +35,7 @@ def _values(frame: pd.DataFrame) -> Iterable[list]:
 
 
 def group_ids(frame: pd.DataFrame, keys: Sequence[str]) -> pd.Series:
+    """A number for each row, which rows with the same values of these keys share."""
     return pd.Series(pd.factorize(tuples(frame, keys))[0], frame.index)
 
 
@@ -64,11 +65,11 @@ def labelled(results: Results, papers: Sequence[Paper]) -> pd.DataFrame:
     """`results.planned()`, with these columns added.
 
     network     the model as a paper's column heads it
-    data        now tells two files of one name apart; `data_name` is the plain name
+    data        the data's name, numbered where two files share it; `data_name` is the plain name
     subset      the limits that leave rows of the data out, as text
     rebuilt     whether the data is rebuilt
     reduced     whether it falls short of the size or schedule that the paper used
-    earlier     its revision, if that is not today's
+    earlier     its revision (the column `code`) if that is not today's, and else empty
     setting_id  shared by the seeds of one setting, on one version of the data and of the code
     """
     trials = results.planned()
@@ -76,6 +77,7 @@ def labelled(results: Results, papers: Sequence[Paper]) -> pd.DataFrame:
         return trials.assign(setting_id=0)
     trials["data_name"] = trials["data"]
     setting = group_ids(trials, ["model", "data", *setting_keys(trials)])
+    # Labelling is slow, so it is done once for each kind of row.
     kind = group_ids(trials.assign(setting=setting), ["setting", "sweep", "scale"])
     labels = [_labels(row, papers) for row in rows(trials[~kind.duplicated()])]
     trials = trials.join(pd.DataFrame(labels).take(kind).set_axis(trials.index))

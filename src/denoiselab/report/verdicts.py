@@ -1,4 +1,4 @@
-"""Claims judged on the cells of their table. Only full-size cells give a verdict; reduced ones lean."""
+"""Claims judged on the cells of their table. Only full-size cells give a verdict; reduced ones a hint."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,13 +7,14 @@ from math import inf
 
 from denoiselab.report import intervals, names, published
 from denoiselab.report.declarations import Bound, Claim, Contrast, Paper
-from denoiselab.report.intervals import Estimate, Estimator, Variance
+from denoiselab.report.intervals import Estimate, Uncertainty, Variance
 from denoiselab.report.sections import Report, View
 from denoiselab.report.trials import Row, matches
 
 HOLDS, IN_PART, MIXED, FAILS = "holds", "holds in part", "mixed", "does not hold"
 UNDECIDED, PARTLY_RUN, REDUCED, NOT_RUN = "undecided", "partly run", "not run at full size", "not run"
-SUMMARY = {
+_OPTIONAL = "optional"  # a reduced comparison that the paper does not make: it keeps no claim from holding
+SUMMARY = {  # the boxes at the top of the page
     "Reproduced": [HOLDS, IN_PART],
     "Did not reproduce": [MIXED, FAILS],
     "Undecided": [PARTLY_RUN, UNDECIDED],
@@ -23,6 +24,8 @@ SUMMARY = {
 
 @dataclass(frozen=True)
 class Comparison:
+    """One test of a claim on one data set: of two cells, or of one cell against a bound."""
+
     data: str
     label: str
     measure: str
@@ -49,11 +52,14 @@ class Comparison:
 
     @property
     def leans_for(self) -> bool:
+        """Whether the effect itself, without its interval, lies in the claimed range."""
         return self.effect is not None and self.claimed[0] < self.effect.value < self.claimed[1]
 
 
 @dataclass
 class Judgement:
+    """A claim, with `outcomes` for its comparisons, a verdict for each of the `sets`, and one `verdict`."""
+
     name: str
     paper: Paper
     claim: Claim
@@ -66,7 +72,7 @@ class Judgement:
         by_set: dict[str, list[str]] = {}
         for comparison, outcome in zip(self.comparisons, self.outcomes):
             if comparison.required or outcome == REDUCED:
-                by_set.setdefault(comparison.data, []).append(outcome if comparison.required else "leans")
+                by_set.setdefault(comparison.data, []).append(outcome if comparison.required else _OPTIONAL)
         self.sets = {data: _combined(set(outcomes)) for data, outcomes in by_set.items()}
         found = set(self.sets.values())
         self.verdict = _combined(found)
@@ -82,7 +88,7 @@ class Judgement:
             if 0 < len(sets) < len(self.sets):
                 share = f"{len(sets)} of {len(self.sets)} sets"
                 places.append(f"{word} on {' and '.join(sets) if len(sets) < 3 else share}")
-        return f"{self.claim.title or self.claim.says} ({', '.join(places)})".removesuffix(" ()")
+        return names.with_remarks(self.claim.title or self.claim.says, *places)
 
     @property
     def summary(self) -> str:
@@ -107,27 +113,27 @@ class Judgement:
 
 def _combined(found: set[str]) -> str:
     """The verdict on several comparisons, all of which the claim needs."""
-    if found - {"leans"} == {HOLDS}:
+    if found - {_OPTIONAL} == {HOLDS}:
         return HOLDS
     if found & {FAILS, UNDECIDED}:
         return FAILS if FAILS in found else UNDECIDED
     if found & {HOLDS, PARTLY_RUN}:
         return PARTLY_RUN
-    return REDUCED if found & {REDUCED, "leans"} else NOT_RUN
+    return REDUCED if found & {REDUCED, _OPTIONAL} else NOT_RUN
 
 
 def judge(report: Report) -> list[Judgement]:
     views = {(view.sweep, view.name): view for view in report.views}
     winners = [cell["setting_id"] for view in report.winner_views for cell in view.cells if cell["trials"]]
-    estimator = Estimator(report.results, report.trials, winners)
+    uncertainty = Uncertainty(report.results, report.trials, winners)
     judged = []
     for paper in report.papers:
         for name, claim in paper.claims.items():
             view, found = views.get((claim.sweep, claim.shown_in)), []
             if view and view.spec.measures:
-                found += [c for check in claim.contrasts for c in _contrast(check, view, estimator)]
+                found += [c for check in claim.contrasts for c in _contrast(check, view, uncertainty)]
             if view:
-                found += [c for check in claim.bounds for c in _bound(check, view, estimator)]
+                found += [c for check in claim.bounds for c in _bound(check, view, uncertainty)]
             judged.append(Judgement(name, paper, claim, view, found))
     return judged
 
@@ -139,15 +145,14 @@ def _by_data(check: Contrast | Bound, view: View) -> dict[str, list[Row]]:
         cells = [cell for cell in view.cells if cell["data_name"] == name]
         for cell in cells:
             sets.setdefault(name if published.applies_to(cell) else cell["data"], []).append(cell)
-        sets |= {} if cells else {name: []}
+        if not cells:
+            sets[name] = []
     return sets
 
 
-def _contrast(check: Contrast, view: View, estimator: Estimator) -> Iterator[Comparison]:
-    measure, claimed = (
-        view.spec.measures[0],
-        (-check.margin if check.relation == "equal" else -inf, check.margin),
-    )
+def _contrast(check: Contrast, view: View, uncertainty: Uncertainty) -> Iterator[Comparison]:
+    measure = view.spec.measures[0]
+    claimed = (-check.margin if check.relation == "equal" else -inf, check.margin)
     shared = [*check.each, *filter(None, [check.across])]
     own = [key for key in view.keys if key not in ("data", *shared)]
     for data, cells in _by_data(check, view).items():
@@ -159,7 +164,7 @@ def _contrast(check: Contrast, view: View, estimator: Estimator) -> Iterator[Com
             if all(first.get(key) == second.get(key) for key in ["data", *shared]):
                 label = f"{names.label(first, [*own, *check.each])} against {names.label(second, own)}"
                 candidates.setdefault(label, []).append((first, second))
-        # A claim cannot hold for want of rivals.
+        # A rival that the claim names but the table lacks is not run, so that the claim cannot hold.
         for key, wanted in check.than.items():
             absent = set(wanted) - {cell.get(key) for cell in cells} if isinstance(wanted, list) else ()
             candidates |= {f"against {names.label({key: value})}": [] for value in sorted(absent, key=str)}
@@ -169,13 +174,15 @@ def _contrast(check: Contrast, view: View, estimator: Estimator) -> Iterator[Com
             if pairs and check.across:
                 gaps = [first[measure] - second[measure] for first, second in pairs]
                 source = f"variation between {len(gaps)} values of {names.short(check.across)}"
-                comparison = _with(comparison, intervals.mean_of(gaps, source))
+                comparison = _with_effect(comparison, intervals.mean_of(gaps, source))
             elif pairs:
-                comparison = _with(comparison, estimator.difference(pairs[0][0], pairs[0][1], measure))
+                comparison = _with_effect(
+                    comparison, uncertainty.difference(pairs[0][0], pairs[0][1], measure)
+                )
             yield comparison
 
 
-def _bound(check: Bound, view: View, estimator: Estimator) -> Iterator[Comparison]:
+def _bound(check: Bound, view: View, uncertainty: Uncertainty) -> Iterator[Comparison]:
     threshold = 0.0 if isinstance(check.than, str) else check.than
     claimed = (threshold, inf) if check.relation == "higher" else (-inf, threshold)
     less = f", less {names.measure(check.than)}" if isinstance(check.than, str) else ""
@@ -190,8 +197,8 @@ def _bound(check: Bound, view: View, estimator: Estimator) -> Iterator[Compariso
             cell = found[0][0] if found else {}
             if found and all(name in cell for name in (check.than, check.share_of) if isinstance(name, str)):
                 effect = cell[check.measure] - (cell[check.than] if less else 0)  # type: ignore[index]
-                estimate = estimator.with_runs(effect, _sampling(check, cell), [cell], check.measure)
-                comparison = _with(comparison, estimate)
+                estimate = uncertainty.with_runs(effect, _sampling(check, cell), [cell], check.measure)
+                comparison = _with_effect(comparison, estimate)
             yield comparison
 
 
@@ -213,7 +220,7 @@ def _best_evidence(
     required = not options or any(all(c["in_grid"] or not c["reduced"] for c in cells) for cells in options)
     usable: dict[tuple, list[tuple[Row, ...]]] = {}
     for cells in options:
-        kinds = {_kind(cell) for cell in cells}
+        kinds = {_size_code_and_data(cell) for cell in cells}
         if len(kinds) == 1 and all(cell["status"] == "finished" and blank.measure in cell for cell in cells):
             usable.setdefault(kinds.pop(), []).append(cells)
     best = next((usable[kind] for kind in sorted(usable) if len(usable[kind]) >= least), [])
@@ -223,12 +230,12 @@ def _best_evidence(
     return replace(blank, basis=basis, cells=compared, required=required), best
 
 
-def _kind(cell: Row) -> tuple:
+def _size_code_and_data(cell: Row) -> tuple:
     subset = "" if cell["reduced"] else cell["subset"]  # reduced runs give no verdict, whatever their rows
     return cell["reduced"], bool(cell["earlier"]), cell.get("rebuilt", False), subset, cell["data"]
 
 
-def _with(comparison: Comparison, effect: Estimate) -> Comparison:
+def _with_effect(comparison: Comparison, effect: Estimate) -> Comparison:
     seeds = " and ".join(str(cell["seeds"]) for cell in comparison.cells[:2])
     sources = [part.source for part in effect.parts or []] or ["no interval until a setting has two seeds"]
     basis = [f"seeds: {seeds}", *sources, names.caveats(comparison.cells)]

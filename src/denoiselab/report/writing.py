@@ -17,19 +17,19 @@ from denoiselab.workspace.outputs import OutputFolder, output_folder
 def write(report: Report, judged: Sequence[Judgement], out: Path, force: bool = False) -> None:
     results = report.results
     with output_folder(out, "report", force) as folder:
-        shown = {view: _view(view, report, folder) for view in report.views}
-        # Data that is no image has no pictures to wait for.
+        shown = {view: _write_view(view, report, folder) for view in report.views}
+        # An empty gallery of a user's sweep is left out, not shown as not run: its data may be no images.
         galleries = [view for view in shown if isinstance(view.spec, Gallery) and not view.of_a_paper]
         shown = {view: made for view, made in shown.items() if made.png or view not in galleries}
         samples = figures.sample_trials(report.views, results)
         tiles = [figures.Tile(title, results.pictures(trial)["inputs"]) for title, trial in samples.items()]
-        inputs = _figure(tiles, "Sample inputs", "", "inputs", folder)
+        inputs = _write_figure(tiles, "Sample inputs", "", "inputs", folder)
         folder.write("claims.md", markdown.render(tables.of_claims(judged)))
         folder.write("claims.csv", spreadsheet.of_claims(judged))
         folder.write("index.html", page.render(report, judged, shown, inputs, set(folder.stamps)))
 
 
-def _view(view: View, report: Report, folder: OutputFolder) -> page.Shown:
+def _write_view(view: View, report: Report, folder: OutputFolder) -> page.Shown:
     spec, table = view.spec, None
     if view.cells and not isinstance(spec, Gallery):
         folder.write(f"tables/{view.path}.csv", spreadsheet.of_cells(view))
@@ -39,10 +39,10 @@ def _view(view: View, report: Report, folder: OutputFolder) -> page.Shown:
         folder.write(f"tables/{view.path}.tex", latex.render(table, view.path))
     x_label = names.axis(spec.x) if isinstance(spec, Plot) else ""
     content = figures.content(view, report.results)
-    return page.Shown(table, _figure(content, view.title, x_label, view.path, folder))
+    return page.Shown(table, _write_figure(content, view.title, x_label, view.path, folder))
 
 
-def _figure(
+def _write_figure(
     content: pd.DataFrame | list[figures.Tile], title: str, x_label: str, path: str, folder: OutputFolder
 ) -> bytes | None:
     """Returns the PNG. Drawing takes most of a report's time, so an unchanged figure is kept."""
@@ -51,7 +51,7 @@ def _figure(
     code = [Path(module.__file__ or "").read_bytes() for module in (figures, names)]
     values = content if isinstance(content, list) else content.to_csv()
     stamp = hashlib.sha256(repr([values, title, code]).encode()).hexdigest()[:16]
-    files = {suffix: folder.kept(f"figures/{path}.{suffix}", stamp) for suffix in ("png", "pdf")}
+    files = {suffix: folder.reuse(f"figures/{path}.{suffix}", stamp) for suffix in ("png", "pdf")}
     if not all(files.values()):
         for suffix, drawn in figures.draw(content, title, x_label).items():
             folder.write(f"figures/{path}.{suffix}", drawn, stamp)

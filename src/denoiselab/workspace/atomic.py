@@ -67,7 +67,7 @@ def write_folder(path: Path, files: Mapping[str, bytes], drafts: Path, replace: 
         for name, content in files.items():
             _write(new / name, content)
         if replace and path.exists():
-            swap(new, path, old)
+            _swap(new, path, old)
             return True
         try:
             new.rename(path)
@@ -78,7 +78,7 @@ def write_folder(path: Path, files: Mapping[str, bytes], drafts: Path, replace: 
         return True
 
 
-def swap(new: Path, path: Path, old: Path) -> None:
+def _swap(new: Path, path: Path, old: Path) -> None:
     """A rename cannot replace a folder, so the old one steps aside, and returns if the new one fails."""
     path.rename(old)
     try:

@@ -22,7 +22,7 @@ INDEX = ".denoiselab-outputs.json"
 class _Entry(BaseModel):
     kind: str  # such as report, bundle or predictions; one kind never replaces another
     sha256: list[str]  # two only while the file is being replaced
-    stamp: str = ""
+    stamp: str = ""  # see OutputFolder.write
 
 
 _ENTRIES = TypeAdapter(dict[str, _Entry])
@@ -34,10 +34,10 @@ class OutputFolder:
     def __init__(self, root: Path, kind: str, drafts: Path) -> None:
         self.root, self.kind, self.drafts = root, kind, drafts
         self.index = _read_index(root)
-        self.stamps: dict[str, str] = {}  # of the files drafted so far
+        self.stamps: dict[str, str] = {}  # by name, for every file drafted so far
 
     def write(self, name: str, content: str | bytes, stamp: str = "") -> None:
-        """`stamp` identifies what the content was made from, for `kept`."""
+        """`stamp` identifies what the content was made from, for `reuse`."""
         self.draft(name, stamp).write_bytes(content.encode() if isinstance(content, str) else content)
 
     def draft(self, name: str, stamp: str = "") -> Path:
@@ -46,7 +46,7 @@ class OutputFolder:
         (self.drafts / name).parent.mkdir(parents=True, exist_ok=True)
         return self.drafts / name
 
-    def kept(self, name: str, stamp: str) -> bytes | None:
+    def reuse(self, name: str, stamp: str) -> bytes | None:
         """Keeps and returns the file if it was last written with this stamp, and is unchanged."""
         if name not in self.index or self.index[name].stamp != stamp or not self._is_ours(name):
             return None

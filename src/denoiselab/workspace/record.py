@@ -32,7 +32,7 @@ def _measure(name: str) -> str:
     return name
 
 
-def _instant(text: str) -> str:
+def _utc_time(text: str) -> str:
     if datetime.fromisoformat(text).replace(tzinfo=UTC).isoformat(timespec="microseconds") != text:
         raise ValueError("is not a time in UTC, to the microsecond")
     return text
@@ -55,14 +55,14 @@ class Record(BaseModel):
     message: str = ""
     test_rows: Annotated[int, Field(ge=0)]
     # It also tells one training of a trial from another.
-    ended: Annotated[str, AfterValidator(_instant)]
+    ended: Annotated[str, AfterValidator(_utc_time)]
     version: str
     commit: str = ""
-    code: str
+    code: str  # the revision of the code that trained it
     data_checksum: str
     data_source: str = ""
     device: str
-    arithmetic: str
+    arithmetic: str  # what `precision=auto` came to
     settings: dict[Annotated[str, AfterValidator(_setting)], Any]
 
 

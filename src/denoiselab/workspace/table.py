@@ -1,4 +1,4 @@
-"""Trials as rows: the columns of `Results.trials`, and the CSV that gives the same rows back."""
+"""Records as flat rows, and the CSV that gives the same rows back: for exports and `Results.trials`."""
 
 import csv
 import io
@@ -84,6 +84,7 @@ def parse_csv(stored: bytes, plain: Collection[str]) -> Iterator[Row]:
 def _cell(value: Any, column: str, plain: bool) -> str:
     if not plain:
         return json.dumps(value, ensure_ascii=False)
+    # An empty cell means an absent value, so empty text is written as a lone apostrophe where it matters.
     return "'" if value == "" and column not in ("message", "commit", "data_source") else escaped(value)
 
 

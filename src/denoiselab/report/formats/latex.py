@@ -32,6 +32,7 @@ _ACCENTS = dict(
 
 
 def escape(text: str) -> str:
+    # Replaced twice, since one pass skips every second pair in a run of hyphens.
     return "".join(map(_character, text.replace("--", "-\0-").replace("--", "-\0-")))
 
 
@@ -91,13 +92,13 @@ def _tabular(table: TextTable, lines: list[Line], columns: list[int]) -> list[st
     return [*rows, r"\bottomrule", r"\end{tabular}"]
 
 
-def _text(text: Text, parts: list[str], minor: bool, is_figure: bool) -> str:
-    """Marks go in front of a figure, which keeps the digits aligned."""
+def _text(text: Text, parts: list[str], minor: bool, is_number: bool) -> str:
+    """Marks go in front of a number, which keeps the digits aligned."""
     words = r"\\".join(map(escape, parts))
     if len(parts) > 1:
-        words = rf"\shortstack[{'r' if is_figure else 'l'}]{{{words}}}"
+        words = rf"\shortstack[{'r' if is_number else 'l'}]{{{words}}}"
     font = r"\scriptsize" if minor else {"bold": r"\bfseries", "grey": r"\itshape"}.get(text.style)
     if words and font:
         words = f"{{{font} {words}}}"
     marks = rf"\textsuperscript{{{text.marks}}}" if text.marks else ""
-    return marks + words if is_figure else words + marks
+    return marks + words if is_number else words + marks

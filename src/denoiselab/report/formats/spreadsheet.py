@@ -14,7 +14,7 @@ from denoiselab.workspace.table import escaped
 
 
 def of_cells(view: View) -> str:
-    """The cells that are shown, the published rows that are quoted, then the cells that gave way."""
+    """The cells that are shown, the published rows that are quoted, then the cells that others hide."""
     quoted = [
         {"network": row.network, "data": row.data, "status": "published", "published": row.value}
         for row in tables.quoted(view)
@@ -24,15 +24,15 @@ def of_cells(view: View) -> str:
 
 
 def _row(cell: Row, view: View) -> Row:
-    spec, paper, counts = view.spec, cell.get("published"), cell["counts"]
-    figures = cell if cell["status"] == "finished" or isinstance(spec, Plot) else {}
+    spec, published, counts = view.spec, cell.get("published"), cell["counts"]
+    measured = cell if cell["status"] == "finished" or isinstance(spec, Plot) else {}
     beside = {f"beside {label}": cells.get(cell["place"], {}) for label, cells in view.beside.items()}
     return dict(zip(view.keys, cell["place"])) | {
         "status": cell["status"],
-        **{key: figures.get(key) for key in [*spec.measures, spec.select, "interval", "sd"]},
+        **{key: measured.get(key) for key in [*spec.measures, spec.select, "interval", "sd"]},
         "seeds": cell["seeds"],
-        "published": paper and paper.value,
-        "published_spread": paper and paper.spread,
+        "published": published.value if published else None,
+        "published_spread": published.spread if published else None,
         **{label: other.get(spec.measures[0]) for label, other in beside.items()},
         "shown": cell["shown"],
         "size": "reduced" if cell["reduced"] else "full",
@@ -45,8 +45,8 @@ def _row(cell: Row, view: View) -> Row:
         "diverged": counts.get("diverged", 0),
         "collapsed": counts.get("collapsed", 0),
         "unended": sum(count for status, count in counts.items() if status not in ENDED),
-        "chosen": names.overrides(cell, cell["axes"]) if figures.get("axes") and "folds" not in cell else "",
-        "trials": " ".join(figures.get("trials", [])),
+        "chosen": names.overrides(cell, cell["axes"]) if measured.get("axes") and "folds" not in cell else "",
+        "trials": " ".join(measured.get("trials", [])),
     }
 
 
@@ -59,9 +59,9 @@ def of_claims(judged: Sequence[Judgement]) -> str:
             rows.append(head)
         for comparison, outcome in zip(judgement.comparisons, judgement.outcomes):
             effect = comparison.effect
-            figures = [effect.value, *(effect.interval() if effect.parts else ())] if effect else []
+            low, high = effect.interval() if effect and effect.parts else (None, None)
             row = head | {"data": comparison.data, "comparison": comparison.label, "outcome": outcome}
-            row |= dict.fromkeys(["effect", "low", "high"]) | dict(zip(["effect", "low", "high"], figures))
+            row |= {"effect": effect.value if effect else None, "low": low, "high": high}
             rows.append(row | {"claimed": names.claimed(*comparison.claimed), "basis": comparison.basis})
     return _csv(rows)
 

@@ -19,7 +19,8 @@ def show(table: tables.TextTable, console: Console) -> None:
         widths = [max(text.cell_len for text in column) for column in zip(words, *rows)]
     for columns in table.blocks([width + 1 for width in widths], console.width):
         roomy = table.labels == len(heads) or sum(widths[column] + 2 for column in columns) <= console.width
-        block = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, roomy, 0, 0))
+        padding = (0, 1 if roomy else 0, 0, 0)
+        block = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=padding)
         for column in columns:
             if column < table.labels:
                 block.add_column(heads[column], overflow="fold")
@@ -39,7 +40,7 @@ def _texts(line: tables.Line, labels: int) -> list[Text]:
 
 
 def _text(text: tables.Text, is_label: bool, minor: bool = False) -> Text:
-    """Marks go in front of a figure, which keeps the digits aligned."""
+    """Marks go in front of a number, which keeps the digits aligned."""
     parts = [Text(text.text, "dim" if minor or text.style == "grey" else text.style)]
     if text.marks:
         parts.insert(1 if is_label else 0, Text(text.marks, "yellow"))
