@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from mlflow.entities import Experiment, Run
 
 HOST, DEFAULT_PORT = "127.0.0.1", 5000  # of the workspace's own UI
-_PAGE = 1000
+_PAGE = 200  # runs, which even a busy server sends within the timeout
 ALL, DELETED_ONLY = 3, 2  # mlflow.entities.ViewType
 # MLflow reads these when it is imported.
 SILENT = {
@@ -193,7 +193,7 @@ def _cause(error: BaseException) -> str:
 
 
 def pages(search: Callable[..., Any], **options: Any) -> Iterator[Any]:
-    """A search stops at 1,000 results unless it is asked for the next page."""
+    """A search stops after one page unless it is asked for the next."""
     token = None
     while True:
         page = search(max_results=_PAGE, page_token=token, **options)
