@@ -69,6 +69,16 @@ def test_a_disk_that_is_too_small_is_named_first_and_keeps_every_result_and_the_
     assert not list(workspace.root.glob("stages/*"))
 
 
+def test_training_again_on_a_small_disk_takes_no_weights_that_were_there(cli, monkeypatch):
+    grid = [word.replace("model.lr=0.05", "model.lr=1e-4,0.05") for word in [*ONE, "-m"]]
+    cli(*grid)
+    workspace = Workspace.open()
+    earlier = workspace.ended()
+    monkeypatch.setattr(small_disk, "usable_bytes", lambda workspace: 1000)
+    assert "has room for" in cli(*(word.replace("1e-4", "1e-4,1e-3") for word in grid), "retrain=true").err
+    assert {trial for trial in workspace.ended() if workspace.has_weights(trial)} == earlier
+
+
 @pytest.fixture
 def interrupted(tmp_path):
     Command(tmp_path, *ONE, prepare=partial(signal_at, FINE_TUNING, 2, signal.SIGTERM)).wait()

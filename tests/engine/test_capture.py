@@ -14,8 +14,9 @@ from builders import trials
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from denoiselab.cohort import compiling, graph, matrix
+from denoiselab.cohort import compiling, graph, matrix, sgd
 from denoiselab.data import load
+from denoiselab.models.autoencoders import DenoisingAutoencoder
 from denoiselab.training.assessment import train_cohort
 from denoiselab.training.batches import Block, CohortData, Rows
 from denoiselab.training.build import members_of, model_class
@@ -229,3 +230,33 @@ def test_a_step_uses_no_tensor_from_another_device(grid):
     ):
         train_cohort(cohort, load(cohort[0].data), Meta("cpu"))
     assert devices == {"meta"}
+
+
+class MixedPrecision(DenoisingAutoencoder):
+    """As a user may write it: the code is fp32, and it counts on all members being there."""
+
+    def encode(self, x):
+        return torch.sigmoid(self.W(x.expand(len(self.members), -1, -1)) + self.b)
+
+
+def test_a_users_module_that_mixes_precisions_and_outlives_a_member_learns_the_same(monkeypatch):
+    def losses():
+        grid = trials(
+            "model=probe",
+            "model.width=13",
+            "model.batch_size=2",
+            "model.pretrain_epochs=2",
+            "model.pretrain_lr=0.05,1e38",
+        )
+        layer = MixedPrecision(members_of([one.model for one in grid], [0, 0]), 11)
+        x = torch.rand(1, 24, 11, generator=torch.Generator().manual_seed(0)).bfloat16()
+        module = Pretraining(layer, "bf16")
+        Context("cpu").fit(Phase("train", module, CohortData(layer.members, Rows(x, torch.zeros(24))), []))
+        assert module.ends == [None, "diverged"]
+        return [point.value for point in module.curves[0]]
+
+    expected = losses()
+    monkeypatch.setattr(sgd, "HOLDS_FROM_SIDE", 1)
+    monkeypatch.setattr(sgd, "SIDE_PER_HELD_ROW", 1 / 8)
+    monkeypatch.setattr(matrix, "PADS_ON", "cpu")
+    assert losses() == pytest.approx(expected, rel=1e-4)

@@ -87,17 +87,18 @@ class Matrix(nn.Module):
 
     def _product(self, activity: Tensor, down: bool) -> Tensor:
         weight, rounded = self.weight, self.rounded
-        if rounded is None or rounded.dtype != activity.dtype:
-            rounded = weight.detach().to(activity.dtype)
+        if rounded is None or rounded.dtype != activity.dtype:  # padded alike, since the factors are stacked
+            sizes = (weight if rounded is None else rounded).shape[1:]
+            rounded = _resized(weight.detach().to(activity.dtype), *sizes)
         if len(activity) != len(rounded):
             activity = activity.expand(len(rounded), -1, -1)
 
         def multiply(x: Tensor, down: bool) -> Tensor:
             product = torch.bmm(x, rounded.mT if down else rounded)
-            if self.A is None or self.G is None or self.A.dtype != x.dtype:
+            if self.A is None or self.G is None:
                 return product
             first, second = (self.G, self.A) if down else (self.A, self.G)
-            return product - torch.bmm(torch.bmm(x, first.mT), second)
+            return product - torch.bmm(torch.bmm(x, first.mT.to(x.dtype)), second.to(x.dtype))
 
         rows, padded = activity.shape[1], rounded.shape != weight.shape
         if padded:

@@ -48,7 +48,7 @@ class CohortSGD(torch.optim.Optimizer):
             return 0
         room = {}
         for parameter, matrix in self._parameters:
-            if matrix and matrix.factored and parameter.grad is None and _is_used_in(matrix, HOLDS_IN):
+            if matrix and matrix.factored and parameter.grad is None and _is_only_used_in(matrix, HOLDS_IN):
                 side, rows = min(parameter.shape[1:]), batch_size * len(matrix.uses)
                 if side >= HOLDS_FROM_SIDE and side // SIDE_PER_HELD_ROW // rows >= FEWEST_HELD_STEPS:
                     room[matrix] = min(MOST_HELD_STEPS, side // SIDE_PER_HELD_ROW // rows)
@@ -130,8 +130,8 @@ class ClippedSGD(CohortSGD):
                 matrix.round_again()
 
 
-def _is_used_in(matrix: Matrix, products: torch.dtype) -> bool:
-    return any(a.dtype == products for a, _ in matrix.uses)
+def _is_only_used_in(matrix: Matrix, products: torch.dtype) -> bool:
+    return {a.dtype for a, _ in matrix.uses} == {products}
 
 
 def _take(parameter: Tensor, matrix: Matrix | None) -> Tensor | None:

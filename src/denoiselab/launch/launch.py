@@ -110,7 +110,8 @@ def _prepare(plan: Plan, pending: list[Trial], monitor: Monitor, options: Option
 
 
 def _disk_is_small(workspace: Workspace, pending: list[Trial]) -> bool:
-    return bool(pending) and estimate.disk(pending) > small_disk.usable_bytes(workspace)
+    new = [trial for trial in pending if not workspace.has_weights(trial.id)]
+    return bool(new) and estimate.disk(new) > small_disk.usable_bytes(workspace)
 
 
 def _to_retrain(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from denoiselab.launch.jobs import JOB_FILE, Job
+from denoiselab.settings import catalogue
 from denoiselab.settings.fingerprint import digest
 from denoiselab.settings.trial import Trial
 from denoiselab.training.outcome import Outcome
@@ -19,16 +20,18 @@ def usable_bytes(workspace: Workspace) -> int:
 
 
 def keep_only_best_weights(job: Job, trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> None:
-    """A trial keeps its weights if it is the launch's best so far for its model and data, on validation."""
-    ranked = sorted(zip(map(_rank, outcomes), range(len(trials))))
-    for rank, member in ranked:
-        key = digest(
-            [trials[member].model.name, trials[member].data.effective(), trials[member].data_checksum]
-        )
+    """New weights are kept for the launch's best trial so far, on validation, of each network, data and seed.
+
+    Weights that replace earlier ones take no more room, so they are all kept.
+    """
+    for rank, member in sorted(zip(map(_rank, outcomes), range(len(trials)))):
+        trial = trials[member]
+        network = catalogue.label(trial.model.name, trial.settings)
+        key = digest([network, trial.data.effective(), trial.data_checksum, trial.seed])
         best = job.folder.parents[1] / f"best-{key[:12]}"
         if not best.exists() or rank <= tuple(map(float, best.read_text().split())):
             atomic.write_file(best, " ".join(map(str, rank)).encode())
-        else:
+        elif not job.workspace.has_weights(trial.id):
             outcomes[member].weights = {}
 
 

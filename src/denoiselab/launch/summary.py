@@ -94,7 +94,7 @@ def _small_disk(workspace: Workspace, pending: list[Trial]) -> str:
     return (
         f"These trials would take about {decimal(estimate.disk(pending))}, and the disk has room for"
         f" {decimal(small_disk.usable_bytes(workspace))}. So a trial keeps its weights only if it is the best"
-        " so far of its model on its data, and stages go once they are used. Every result is kept."
+        " so far of its network, data and seed, and stages go once they are used. Every result is kept."
     )
 
 

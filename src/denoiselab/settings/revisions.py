@@ -71,7 +71,9 @@ def _module(name: str) -> str:
 
 def _engine(family: str) -> list[Path]:
     training = PACKAGE / "training"
+    folds = PACKAGE / "data" / "dataset.py"  # the rest of the data counts by its checksum
     if family in _OWN_ENGINES:
-        return [training / f"{name}.py" for name in (_OWN_ENGINES[family], "rare_classes")]
-    files = [*PACKAGE.glob("cohort/*.py"), *training.glob("*.py")]
+        names = (_OWN_ENGINES[family], "assessment", "failures", "rare_classes")
+        return [folds, *(training / f"{name}.py" for name in names)]
+    files = [folds, *PACKAGE.glob("cohort/*.py"), *training.glob("*.py")]
     return [path for path in files if path.stem not in {*_DECIDE_NO_NUMBER, *_OWN_ENGINES.values()}]

@@ -1,5 +1,6 @@
 """What the Lightning modules share: epochs, curves, and members that end early."""
 
+import gc
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor
 
 from denoiselab.cohort import CohortSGD, Matrix, Model, Noise
+from denoiselab.settings.revisions import is_built_in
 from denoiselab.training.batches import Block, Rows
 from denoiselab.training.outcome import Point
 from denoiselab.training.precision import products_dtype
@@ -58,7 +60,9 @@ class CohortTraining(pl.LightningModule):
         check_trainer(self.trainer, self.model)
 
     def on_train_start(self) -> None:
-        self._steps = None  # an interrupted fit leaves its own, whose graphs point to memory that has moved
+        self._drop_steps()  # an interrupted fit leaves its own, whose graphs point to memory that has moved
+        if self.device.type == "cuda":
+            gc.collect()  # a discarded module's graph, destroyed later, would free the workspace of ours
         self.model.zero_grad()
         self._use_precision(self.products)
 
@@ -70,7 +74,11 @@ class CohortTraining(pl.LightningModule):
         """Members that have ended leave. Where that means compiling again, half must be ready to go."""
         staying = [member for member in self.active if not self.ends[member]]
         most = len(self.active) // 2 if self.compiles else len(self.active) - 1
-        if 0 < len(staying) <= most:
+        # A user's class may hold its members in tensors or lists that we cannot find and cut.
+        ours = all(
+            is_built_in(type(part).__module__) for part in self.model.modules() if isinstance(part, Model)
+        )
+        if ours and 0 < len(staying) <= most:
             self.active = staying
             self._drop_steps()
 
