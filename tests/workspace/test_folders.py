@@ -89,7 +89,7 @@ def test_a_full_or_read_only_disk_is_named_and_loses_nothing(home, monkeypatch, 
 
 
 def test_a_stage_is_written_once(home):
-    assert not home.has_stage("a")
+    assert not home.stage_folder("a").exists()
     home.save_stage("a", Stage({"W": np.eye(2)}, made.curve(2)))
     home.save_stage("a", Stage({"W": np.zeros(2)}, []))
     stage = home.load_stage("a")
@@ -136,7 +136,7 @@ def test_prune_frees_what_it_said_and_keeps_every_figure(home):
     assert home.weights(kept)
     assert "weights.safetensors" not in home.files(dropped)
     assert gather(home).correct(dropped).tolist() == made.RIGHT
-    assert not home.has_stage("a")
+    assert not home.stage_folder("a").exists()
     assert [(home.root / "drafts" / name).exists() for name in names] == [False, True, True]
     assert (home.root / "stages" / "tour" / "map.png").exists()
 

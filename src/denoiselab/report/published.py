@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from denoiselab.report import names
+from denoiselab.settings.data import OWN_SOURCES
 from denoiselab.settings.shipped import CONF
 
 _SOURCES = {
@@ -69,7 +70,7 @@ def for_data(items: Sequence[str], data: str, measure: str) -> list[Published]:
 
 def applies_to(cell: Mapping[str, Any]) -> bool:
     """A user's mnist.csv is not the papers' MNIST."""
-    return cell.get("data.source") not in ("file", "user")
+    return cell.get("data.source") not in OWN_SOURCES
 
 
 def look_up(items: Sequence[str], cell: Mapping[str, Any], measure: str) -> Published | None:

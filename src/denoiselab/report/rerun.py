@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from denoiselab.report.trials import Row, setting_keys
+from denoiselab.settings.data import OWN_SOURCES
 from denoiselab.settings.model import filled
 from denoiselab.settings.shipped import CONF
 from denoiselab.workspace.privacy import shareable
@@ -30,7 +31,7 @@ def command(trial: Row) -> str:
     choices = {"model": trial["model"], "data": trial.get("data.name", trial["data_name"])}
     if not config and not (CONF / "model" / f"{trial['model']}.yaml").is_file():  # renamed by model.name
         choices["model"] = _shipped_model(trial)
-    if trial.get("data.source") in ("file", "user"):
+    if trial.get("data.source") in OWN_SOURCES:
         choices |= ({"data.path": "FILE"} if choices["data"] == "file" else {}) | given
     # A class or function of the user's may have settings that no config file lists.
     own = ["model."] if "." in f"{trial.get('model.module')}{trial.get('model.variant')}" else []

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
+from denoiselab.settings.revisions import STORED_LENGTH
 from denoiselab.settings.trial import Trial
 
 
@@ -29,7 +30,7 @@ class Planned(BaseModel):
             seed=trial.seed,
             settings=trial.settings,
             data_checksum=trial.data_checksum,
-            code=trial.code[:16],
+            code=trial.code[:STORED_LENGTH],
         )
 
 

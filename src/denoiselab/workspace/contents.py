@@ -12,12 +12,13 @@ import safetensors.numpy
 from pydantic_core import to_jsonable_python
 
 from denoiselab.settings.data import OWN_SOURCES
+from denoiselab.settings.revisions import STORED_LENGTH
 from denoiselab.settings.trial import Trial
 from denoiselab.training.outcome import Outcome, Point
 from denoiselab.workspace.privacy import shareable
 from denoiselab.workspace.provenance import Provenance
 from denoiselab.workspace.record import FILE_NAME, Recipe, Record
-from denoiselab.workspace.table import escaped
+from denoiselab.workspace.table import csv_text, escaped
 
 if TYPE_CHECKING:
     from denoiselab.data import Dataset
@@ -51,7 +52,7 @@ def trial_files(trial: Trial, outcome: Outcome, dataset: "Dataset", origin: Prov
         message=shareable(outcome.message),
         test_rows=len(labels),
         ended=datetime.now(UTC).isoformat(timespec="microseconds"),
-        code=trial.code[:16],
+        code=trial.code[:STORED_LENGTH],
         data_checksum=trial.data_checksum,
         data_source=trial.data.source,
         device=outcome.device,
@@ -81,11 +82,7 @@ def _confusion_bytes(classes: Sequence[str], labels: np.ndarray, predictions: np
     """A line for each true class: its name, and how many of its test rows were taken for each class."""
     counts = np.zeros((len(classes), len(classes)), int)
     np.add.at(counts, (labels, predictions), 1)
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [escaped(name), *row] for name, row in zip(classes, counts)
-    )
-    return text.getvalue().encode()
+    return csv_text([escaped(name), *row] for name, row in zip(classes, counts)).encode()
 
 
 def parse_confusion(stored: bytes) -> dict[str, list[int]]:
@@ -105,9 +102,7 @@ def arrays_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
 
 
 def curves_bytes(points: Iterable[Point]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([Point._fields, *points])
-    return text.getvalue().encode()
+    return csv_text([Point._fields, *points]).encode()
 
 
 def parse_curves(stored: bytes) -> list[Point]:

@@ -1,4 +1,4 @@
-"""The workspace's folders, which are the truth. docs/workspace.md has the layout."""
+"""The workspace's folders, from which every result is read. docs/workspace.md has the layout."""
 
 import os
 import time
@@ -195,9 +195,6 @@ class Workspace:
 
     def stage_folder(self, name: str) -> Path:
         return self.root / "stages" / name
-
-    def has_stage(self, name: str) -> bool:
-        return self.stage_folder(name).is_dir()
 
     def save_stage(self, name: str, stage: Stage, replace: bool = False) -> None:
         weights, curves = contents.arrays_bytes(stage.weights), contents.curves_bytes(stage.curves)

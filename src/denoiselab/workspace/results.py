@@ -22,8 +22,8 @@ from denoiselab.workspace.unended import Unended
 if TYPE_CHECKING:
     import pandas as pd
 
-_OF_A_PLAN = ["launch", "sweep", "command", "scale", "trial", "model", "data", "seed"]
-_OF_A_RECORD = [
+_PLAN_COLUMNS = ["launch", "sweep", "command", "scale", "trial", "model", "data", "seed"]
+_RECORD_COLUMNS = [
     *("status", "code", "data_checksum", "test_rows"),
     *("seconds", "ended", "version", "commit", "device", "arithmetic"),
 ]
@@ -40,7 +40,7 @@ class Results:
     files: Callable[[str], Mapping[str, File]]  # a trial's files by name
     unended: dict[str, Unended] = field(default_factory=dict)
     deleted: set[str] = field(default_factory=set)  # ended, but the user deleted their runs in MLflow
-    urls: dict[str, str] = field(default_factory=dict)
+    urls: dict[str, str] = field(default_factory=dict)  # of each trial's run in MLflow's UI
 
     @cached_property
     def trials(self) -> "pd.DataFrame":
@@ -70,21 +70,16 @@ class Results:
                 numbers.update(measures)
                 rows.append(earlier_values[kind] | measures | self._row(trial) | origin | {"launch": launch})
         frame = pd.DataFrame(rows, dtype=object)
-        frame = frame.reindex(columns=list(dict.fromkeys([*_OF_A_PLAN, *_OF_A_RECORD, *frame])))
+        frame = frame.reindex(columns=list(dict.fromkeys([*_PLAN_COLUMNS, *_RECORD_COLUMNS, *frame])))
         for key in [key for key in frame if {list, tuple, dict} & set(map(type, frame[key].to_numpy()))]:
             frame[key] = frame[key].map(_hashable)
-        numeric = dict.fromkeys(numbers - {*_OF_A_PLAN}, float) | {"launch": int}
+        numeric = dict.fromkeys(numbers - {*_PLAN_COLUMNS}, float) | {"launch": int}
         return frame.astype(object).astype(numeric).copy()  # the copy joins its columns into few blocks
 
     def _row(self, trial: Planned) -> table.Row:
-        row = trial.settings | {
-            "trial": trial.id,
-            "model": trial.model,
-            "data": trial.data,
-            "seed": trial.seed,
-        }
+        row = table.row_of_planned(trial)
         if record := self.records.get(trial.id):
-            return row | {name: getattr(record, name) for name in _OF_A_RECORD}
+            return row | {name: getattr(record, name) for name in _RECORD_COLUMNS}
         status = "deleted" if trial.id in self.deleted else "missing"
         status = self.unended[trial.id].status if trial.id in self.unended else status
         return row | {"status": status, "code": trial.code, "data_checksum": trial.data_checksum}
@@ -122,9 +117,6 @@ class Results:
                 raise UserError(f"{files[name]} is not a PNG picture. Restore or remove it.")
         return {name.removesuffix(".png"): stored for name, stored in pictures.items()}
 
-    def run_url(self, trial: str) -> str | None:
-        return self.urls.get(trial)
-
     def curves(self, trial: str) -> list[Point]:
         """The last phase's loss and validation error, thinned to 50 points each: what the page draws."""
         files = self.files(trial) if trial in self.records else {}
@@ -136,7 +128,8 @@ class Results:
         phase, thinned = points[-1].curve.partition("/")[0] if points else "", []
         for name in (f"{phase}/loss", f"{phase}/valid_error"):
             curve = [point for point in points if point.curve == name and math.isfinite(point.value)]
-            kept = curve[:: -(math.ceil(len(curve) / 50) or 1)][::-1]
+            step = max(1, math.ceil(len(curve) / 50))
+            kept = curve[::-step][::-1]  # counted from the end, so that the last point stays
             thinned += [Point(name, point.epoch, float(f"{point.value:.4g}"), 0) for point in kept]
         return thinned
 

@@ -6,6 +6,7 @@ import json
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+from denoiselab.settings.manifest import Planned
 from denoiselab.workspace.privacy import shareable
 from denoiselab.workspace.record import Record, is_setting
 from denoiselab.workspace.unended import Unended
@@ -24,10 +25,12 @@ def row_of(record: Record) -> Row:
     return {name: value for name, value in row.items() if value is not None}
 
 
+def row_of_planned(trial: Planned) -> Row:
+    return trial.settings | {"trial": trial.id, "model": trial.model, "data": trial.data, "seed": trial.seed}
+
+
 def row_of_unended(trial: Unended) -> Row:
-    planned = trial.planned
-    names = dict(zip(_NAMES, [planned.id, planned.model, planned.data, planned.seed, trial.status]))
-    row = planned.settings | names | {"message": trial.message[:2000]}
+    row = row_of_planned(trial.planned) | {"status": trial.status, "message": trial.message[:2000]}
     return shareable({name: value for name, value in row.items() if value is not None})
 
 
@@ -62,6 +65,12 @@ def csv_bytes(rows: list[Row]) -> bytes:
     for row in rows:
         writer.writerow(_cell(row[name], name, name in plain) if name in row else "" for name in names)
     return text.getvalue().encode()
+
+
+def csv_text(lines: Iterable[Iterable[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(lines)
+    return text.getvalue()
 
 
 def parse_csv(stored: bytes, plain: Collection[str]) -> Iterator[Row]:

@@ -1,7 +1,5 @@
 """Cells and comparisons as CSV, with numbers as numbers."""
 
-import csv
-import io
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +8,7 @@ from denoiselab.report.declarations import Plot
 from denoiselab.report.sections import View
 from denoiselab.report.trials import ENDED, Row
 from denoiselab.report.verdicts import Judgement
-from denoiselab.workspace.table import escaped
+from denoiselab.workspace.table import csv_text, escaped
 
 
 def of_cells(view: View) -> str:
@@ -68,11 +66,8 @@ def of_claims(judged: Sequence[Judgement]) -> str:
 
 def _csv(rows: Sequence[Row]) -> str:
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_field, columns))
-    writer.writerows([_field(row.get(column)) for column in columns] for row in rows)
-    return text.getvalue()
+    lines = [[row.get(column) for column in columns] for row in rows]
+    return csv_text(map(_field, line) for line in [columns, *lines])
 
 
 def _field(value: Any) -> str:
