@@ -31,7 +31,7 @@ def errors(report: Report) -> Iterator[str]:
     """Each from the table where it is closest to the paper. The errors play no part in that."""
     shown = [cell for view in main_tables(report) for cell in view.shown if cell["status"] == "finished"]
     cells: dict[tuple[str, str], Row] = {}
-    for cell in sorted(shown, key=lambda cell: (cell["reduced"], bool(cell["earlier"]), cell["rebuilt"])):
+    for cell in sorted(shown, key=lambda cell: (cell["reduced"], bool(cell["old_code"]), cell["rebuilt"])):
         if "/" not in cell["data_name"]:  # no single folds
             cells.setdefault((cell["data_name"], cell["network"]), cell)
     yield f"| Test error, % | {' | '.join(NETWORKS)} | Best published |"
@@ -48,7 +48,7 @@ def _entry(cell: Row) -> str:
     error = f"{cell['test_error']:.2f}"
     partial = "†" if cell.get("covered", 0) < cell.get("grid", 0) else ""
     ours = f"*{error}*" if cell["reduced"] else f"**{error}**{partial}"
-    older = "<sup>o</sup>" if cell["earlier"] else ""
+    older = "<sup>o</sup>" if cell["old_code"] else ""
     return f"{ours}{older} ({cell['published'].value:.2f})" if cell.get("published") else ours + older
 
 

@@ -33,7 +33,7 @@ def test_for_one_of_our_trials_of_each_model(plan):
     for trial in rows(trials.drop_duplicates(["network", "subset"], keep="last")):
         (again,) = plan(command(trial)).trials
         # The second half of an id is the code's revision, which no command can bring back.
-        assert again.id.startswith(trial["trial"][: 14 if trial["earlier"] else None]), command(trial)
+        assert again.id.startswith(trial["trial"][: 14 if trial["old_code"] else None]), command(trial)
 
 
 @pytest.mark.parametrize(

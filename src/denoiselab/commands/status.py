@@ -25,7 +25,7 @@ def run(args: Namespace) -> int:
     trials = {planned.id for manifest in manifests for planned in manifest.trials}
     known = statuses(jobs)
     for trial in trials & workspace.ended():
-        if known.get(trial) not in ("queued", "running"):  # which it is while it is trained again
+        if known.get(trial) not in ("queued", "running"):  # an ended trial may be training again
             known[trial] = workspace.read_trial(trial).status
     counts = [Counter(known.get(trial.id, "missing") for trial in manifest.trials) for manifest in manifests]
     for manifest, count in zip(manifests, counts):

@@ -51,7 +51,7 @@ def fill(spec: Spec, trials: pd.DataFrame, grid: pd.DataFrame | None = None) -> 
     keys = ["data", *spec.keys] if "data" not in spec.keys and trials["data"].nunique() > 1 else spec.keys
     trials = trials.drop_duplicates("trial", keep="last")
     trials = trials.assign(place=tuples(trials, keys))
-    cells = winners(spec, trials, ["place", "reduced", "earlier", "subset"])
+    cells = winners(spec, trials, ["place", "reduced", "old_code", "subset"])
     if grid is not None:
         cells = _add_grid_coverage(cells, trials, trials_in(spec, grid), keys)
     if isinstance(spec, Table) and spec.shows_winners and "data" in keys:
@@ -68,7 +68,7 @@ def fill(spec: Spec, trials: pd.DataFrame, grid: pd.DataFrame | None = None) -> 
 def _preference(cell: Row) -> tuple:
     """What has run comes first, then full size, then today's code. The errors play no part."""
     status = cell["status"]
-    return status not in ENDED, cell["reduced"], status != "finished", cell["earlier"], cell["subset"]
+    return status not in ENDED, cell["reduced"], status != "finished", cell["old_code"], cell["subset"]
 
 
 def trials_in(spec: Spec, trials: pd.DataFrame) -> pd.DataFrame:
@@ -153,7 +153,7 @@ def _add_grid_coverage(
         cell["in_grid"] = bool(points)
         if points and not cell["reduced"]:
             axes = [*varied(points), "seed"]
-            own = [t for t in ended if (t["place"], t["earlier"]) == (cell["place"], cell["earlier"])]
+            own = [t for t in ended if (t["place"], t["old_code"]) == (cell["place"], cell["old_code"])]
             run = {tuple(map(trial.get, axes)) for trial in own}
             cell["covered"] = sum(tuple(map(point.get, axes)) in run for point in points)
             cell |= {"grid": len(points), "off_grid": len(run) - cell["covered"]}
@@ -172,7 +172,7 @@ def _pooled_folds(cells: list[Row], spec: Table, keys: list[str]) -> list[Row]:
     for fold in sorted(folds, key=itemgetter("data")) if count > 1 else ():
         data = fold["data"].replace(fold["data_name"], names.POOLED)
         place = tuple(data if key == "data" else fold.get(key) for key in keys)
-        groups.setdefault((place, fold["reduced"], fold["earlier"], fold["subset"]), []).append(fold)
+        groups.setdefault((place, fold["reduced"], fold["old_code"], fold["subset"]), []).append(fold)
     pooled = []
     for (place, *_), group in groups.items():
         done = [fold for fold in group if fold["status"] == "finished"]

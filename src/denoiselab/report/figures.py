@@ -56,16 +56,16 @@ def content(view: View, results: Results) -> pd.DataFrame | list[Tile]:
     spec, tiles = view.spec, []
     if isinstance(spec, Plot):
         return _points(view, spec)
+    if not isinstance(spec, Gallery):
+        return []
     for cell in (cell for cell in view.shown if cell["status"] in ENDED):
-        pictures = results.pictures(cell["trials"][0]) if isinstance(spec, Gallery) else {}
+        pictures = results.pictures(cell["trials"][0])
         caption = "\n".join(f"{names.measure(m)}: {cell[m]:.2f}" for m in spec.measures if m in cell)
-        place = f"{names.label(cell, view.keys)} ({names.caveats([cell], partial=False)})".removesuffix(" ()")
+        place = names.with_remarks(names.label(cell, view.keys), names.caveats([cell], partial=False))
         if cell["status"] != "finished":  # its pictures may show why
             place += f": {cell['status']}"
-        for name in (name for name in getattr(spec, "pictures", []) if name in pictures):
-            what = (
-                f"{_PICTURES.get(name, name)}\n" if caption or len(getattr(spec, "pictures", [])) > 1 else ""
-            )
+        for name in (name for name in spec.pictures if name in pictures):
+            what = f"{_PICTURES.get(name, name)}\n" if caption or len(spec.pictures) > 1 else ""
             tiles.append(Tile(what + names.printable(place), pictures[name], caption))
     return tiles
 
@@ -74,25 +74,24 @@ def sample_trials(views: Iterable[View], results: Results) -> dict[str, str]:
     """For each data set, the first selected trial that pictured its inputs."""
     cells = [cell for view in views if view.spec.shows_winners for cell in view.shown]
     found: dict[str, str] = {}
-    for cell in sorted(cells, key=lambda cell: names.order({"data": cell["data"]})):
-        title = names.printable(cell["data"].partition("/")[0]) + (
-            " (rebuilt)" if cell.get("rebuilt") else ""
-        )
-        if (
-            title not in found
-            and cell["status"] == "finished"
-            and "inputs" in results.pictures(cell["trials"][0])
-        ):
-            found[title] = cell["trials"][0]
+    finished = [cell for cell in cells if cell["status"] == "finished"]
+    for cell in sorted(finished, key=lambda cell: names.order({"data": cell["data"]})):
+        title, trial = _data_title(cell["data"].partition("/")[0], cell), cell["trials"][0]
+        if title not in found and "inputs" in results.pictures(trial):
+            found[title] = trial
     return found
 
 
+def _data_title(text: str, cell: Row) -> str:
+    return names.printable(f"{text} (rebuilt)" if cell.get("rebuilt") else text)
+
+
 def _points(view: View, spec: Plot) -> pd.DataFrame:
-    """A row for each point and measure. Runs of each `kind` get lines of their own."""
+    """A row for each point and measure. Each `kind` of run, named by its caveats, gets lines of its own."""
     points, panel_keys = [], [key for key in view.keys if key not in (spec.x, *spec.lines)]
     for cell in view.cells:
-        panel = names.label(cell, panel_keys) + (" (rebuilt)" if cell.get("rebuilt") else "")
-        point: Row = {"panel": names.printable(panel), "line": names.printable(names.label(cell, spec.lines))}
+        panel = _data_title(names.label(cell, panel_keys), cell)
+        point: Row = {"panel": panel, "line": names.printable(names.label(cell, spec.lines))}
         point |= {"x": cell[spec.x], "status": cell["status"], "shown": cell["shown"], "source": "ours"}
         kind = names.caveats([cell | {"rebuilt": False}], partial=False)
         for measure in spec.measures if cell["status"] in ENDED else ():

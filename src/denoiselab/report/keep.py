@@ -33,7 +33,7 @@ def trials_to_keep(results: Results) -> set[str]:
             declared = list(parse_specs(manifest.tables, manifest.figures).values()) or [Table()]
             specs += [spec for spec in declared if spec not in specs]
         for spec in specs:
-            keys = ["launch", "data", *spec.keys, "reduced", "earlier", "subset"]
+            keys = ["launch", "data", *spec.keys, "reduced", "old_code", "subset"]
             winners = cells.winners(spec, cells.trials_in(spec, section.trials), keys)
             kept |= {cell["setting_id"] for cell in winners if cell["status"] == "finished"}
     return _selected(report) | set(trials.loc[trials["setting_id"].isin(kept), "trial"])

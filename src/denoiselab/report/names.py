@@ -118,7 +118,7 @@ def caveats(cells: Iterable[Mapping[str, Any]], partial: bool = True) -> str:
         applies = {
             "reduced size": cell["reduced"],
             "rebuilt data": cell["rebuilt"],
-            "older code": cell["earlier"],
+            "older code": cell["old_code"],
             "part of the grid": partial and cell.get("covered", 0) < cell.get("grid", 0),
         }
         found |= {caveat: True for caveat in applies if applies[caveat]}

@@ -11,7 +11,7 @@ import pandas as pd
 
 from denoiselab.report import cells, names, published
 from denoiselab.report.declarations import Gallery, Paper, Plot, Spec, Table, parse, parse_specs, read_papers
-from denoiselab.report.select import BY_RANK
+from denoiselab.report.select import AUC_ERROR
 from denoiselab.report.trials import ENDED, Row, labelled, rows, varied
 from denoiselab.settings.compose import Composer
 from denoiselab.settings.manifest import Manifest
@@ -36,13 +36,13 @@ class Trend(Plot):
 
 @dataclass(eq=False)
 class View:
-    """One table or figure, filled."""
+    """One table or figure: its declaration (`spec`), and the cells that the trials give it."""
 
     sweep: str
     name: str
     title: str
     spec: Spec
-    keys: list[str]
+    keys: list[str]  # the settings that tell its cells apart
     cells: list[Row]
     notes: list[str]
     of_a_paper: bool
@@ -162,17 +162,15 @@ def _section(
 
 def _for_rare_classes(spec: Spec, trials: pd.DataFrame) -> Spec:
     """Errors look good for a model that never finds a rare class, so they neither choose nor lead."""
-    if BY_RANK not in trials or "select" in spec.model_fields_set:
+    if AUC_ERROR not in trials or "select" in spec.model_fields_set:
         return spec
-    spec = spec.model_copy(update={"select": BY_RANK})
+    spec = spec.model_copy(update={"select": AUC_ERROR})
     if not isinstance(spec, Table) or spec.measures[0] != "test_error":
         return spec
-    added = ["test_rank_error", "test_balanced_error", BY_RANK]
-    if trials.groupby("data")[BY_RANK].count().all():
-        measures, note = (
-            [*added, *spec.measures],
-            "A class is rare: 1 − AUC is 50 for scores that rank nothing.",
-        )
+    added = ["test_rank_error", "test_balanced_error", AUC_ERROR]
+    if trials.groupby("data")[AUC_ERROR].count().all():
+        measures = [*added, *spec.measures]
+        note = "A class is rare: 1 − AUC is 50 for scores that rank nothing."
     else:
         measures, note = [*spec.measures, *added], "Data without a rare class goes by validation error."
     return spec.model_copy(update={"measures": measures, "note": f"{note} {spec.note}".strip()})

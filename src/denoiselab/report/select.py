@@ -1,4 +1,4 @@
-"""The choice among the settings of a cell. It reads validation figures and nothing else."""
+"""The choice among the settings of a cell. It reads validation measures and nothing else."""
 
 from collections.abc import Mapping, Sequence
 from math import nan
@@ -14,7 +14,7 @@ STATUSES = [
     *("finished", "collapsed", "diverged", "unmeasured"),
     *("running", "queued", "failed", "interrupted", "missing", "deleted"),
 ]
-BY_RANK = "valid_rank_error"  # only trials on data with a rare class have it, and it then decides
+AUC_ERROR = "valid_rank_error"  # 1 − AUC. Only data with a rare class has it, and it then decides
 _SETTING = ["cell", "setting_id"]
 
 
@@ -31,13 +31,13 @@ def rank(trials: pd.DataFrame, measure: str = "valid_error") -> pd.DataFrame:
     )
     status = trials["status"].mask((trials["status"] == "finished") & scored["score"].isna(), "unmeasured")
     scored["status"] = pd.Categorical(status, STATUSES).codes
-    counts = scored["status"] == scored.groupby(_SETTING)["status"].transform("min")
-    scored[["score", "loss"]] = scored[["score", "loss"]].where(counts)
+    counted = scored["status"] == scored.groupby(_SETTING)["status"].transform("min")
+    scored[["score", "loss"]] = scored[["score", "loss"]].where(counted)
     scored = scored.sort_values("trial", ignore_index=True)
-    ranking = _in_order(scored.assign(adjusted=scored["score"]))
+    ranking = _sorted_settings(scored.assign(adjusted=scored["score"]))
     unequal = ranking[ranking.groupby("cell")["seeds"].transform("nunique") > 1]
     if len(unequal):
-        ranking = _in_order(scored.assign(adjusted=scored["score"] - _luck(scored, unequal)))
+        ranking = _sorted_settings(scored.assign(adjusted=scored["score"] - _seed_effects(scored, unequal)))
     return ranking.assign(status=[STATUSES[code] for code in ranking["status"]])
 
 
@@ -51,24 +51,23 @@ def best_first(records: Sequence[Record], cells: Mapping[str, str]) -> list[str]
         | {"cell": cells[record.trial], "setting_id": digest([record.settings | {"seed": 0}, record.code])}
         for record in records
     )
-    return list(in_order(trials)["trial"])
+    return list(rank_trials(trials)["trial"])
 
 
-def in_order(trials: pd.DataFrame) -> pd.DataFrame:
+def rank_trials(trials: pd.DataFrame) -> pd.DataFrame:
     """The `cell` and id of each finished trial: by setting, then by seed, best first."""
-    seeds = trials.assign(score=_scores(trials, BY_RANK), loss=trials.get("valid_loss", nan))
-    seeds = (
-        seeds[seeds["status"] == "finished"].dropna(subset="score").sort_values(["score", "loss", "trial"])
-    )
-    return rank(trials, BY_RANK)[_SETTING].merge(seeds[[*_SETTING, "trial"]])
+    seeds = trials.assign(score=_scores(trials, AUC_ERROR), loss=trials.get("valid_loss", nan))
+    seeds = seeds[seeds["status"] == "finished"].dropna(subset="score")
+    seeds = seeds.sort_values(["score", "loss", "trial"])
+    return rank(trials, AUC_ERROR)[_SETTING].merge(seeds[[*_SETTING, "trial"]])
 
 
 def _scores(trials: pd.DataFrame, measure: str) -> pd.Series:
     found = trials.reindex(columns=[measure]).iloc[:, 0].astype(float)
-    return found.fillna(_scores(trials, "valid_error")) if measure == BY_RANK else found
+    return found.fillna(_scores(trials, "valid_error")) if measure == AUC_ERROR else found
 
 
-def _in_order(scored: pd.DataFrame) -> pd.DataFrame:
+def _sorted_settings(scored: pd.DataFrame) -> pd.DataFrame:
     settings = scored.groupby(_SETTING, as_index=False).agg(
         status=("status", "min"),
         unreliable=("unreliable", "any"),
@@ -83,12 +82,12 @@ def _in_order(scored: pd.DataFrame) -> pd.DataFrame:
     return settings.sort_values(["cell", "status", "unreliable", "adjusted", "loss", "trial"])
 
 
-def _luck(scored: pd.DataFrame, ranking: pd.DataFrame) -> pd.Series:
+def _seed_effects(scored: pd.DataFrame, ranking: pd.DataFrame) -> pd.Series:
     """How far each trial's seed lies above the mean, for the best of the cell's settings with most seeds.
 
     Taking it off sets a setting with fewer seeds against that one on the seeds that they share.
     """
     order = ranking.sort_values(["status", "unreliable", "seeds"], ascending=[True, True, False])
     reference = scored.merge(order.drop_duplicates("cell")[_SETTING]).drop_duplicates(["cell", "seed"])
-    reference["luck"] = reference["score"] - reference.groupby("cell")["score"].transform("mean")
-    return scored.merge(reference[["cell", "seed", "luck"]], how="left")["luck"].fillna(0)
+    reference["effect"] = reference["score"] - reference.groupby("cell")["score"].transform("mean")
+    return scored.merge(reference[["cell", "seed", "effect"]], how="left")["effect"].fillna(0)

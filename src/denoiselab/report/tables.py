@@ -162,7 +162,7 @@ def _text(cell: Row, measure: str, mark_rebuilt: bool = False) -> Text:
         "x": cell["reduced"],
         "r": cell["rebuilt"] and mark_rebuilt,
         "s": cell["subset"],
-        "o": cell["earlier"],
+        "o": cell["old_code"],
         "e": cell["edges"],
         "u": cell["unequal_seeds"],
         "d": statuses & set(FAILED_TRAINING),
@@ -177,7 +177,7 @@ def _bold_the_lowest(texts: list[Text], measure: str, of_a_paper: bool) -> None:
     kinds: dict[tuple, list[Text]] = {}
     for text in texts:
         if (cell := text.cell) and _number(cell, measure, measure) and not (of_a_paper and cell["reduced"]):
-            kinds.setdefault((cell["reduced"], bool(cell["earlier"]), cell["subset"]), []).append(text)
+            kinds.setdefault((cell["reduced"], bool(cell["old_code"]), cell["subset"]), []).append(text)
     rivals = kinds[min(kinds)] if kinds else []
     numbers = {text.text for text in rivals}
     for text in rivals:

@@ -69,7 +69,7 @@ def labelled(results: Results, papers: Sequence[Paper]) -> pd.DataFrame:
     subset      the limits that leave rows of the data out, as text
     rebuilt     whether the data is rebuilt
     reduced     whether it falls short of the size or schedule that the paper used
-    earlier     its revision (the column `code`) if that is not today's, and else empty
+    old_code    its revision (the column `code`) if that is not today's, and else empty
     setting_id  shared by the seeds of one setting, on one version of the data and of the code
     """
     trials = results.planned()
@@ -86,13 +86,13 @@ def labelled(results: Results, papers: Sequence[Paper]) -> pd.DataFrame:
     classes = group_ids(trials, ["model.family", "model.module", "model.variant"])
     today = trials.pop("today").fillna(trials["code"].groupby(classes).transform("last")).fillna("")
     trials["code"] = trials["code"].fillna(today)
-    trials["earlier"] = trials["code"].where(trials["code"] != today, "")
+    trials["old_code"] = trials["code"].where(trials["code"] != today, "")
     trials["data"] = _numbered_data(trials)
     trials["setting_id"] = group_ids(trials.assign(setting=setting), ["setting", "data", "code"])
 
     # No command will train what an edited sweep file no longer has, or a trial of an earlier revision.
     latest = trials.groupby(["sweep", "command"])["launch"].transform("max")
-    withdrawn = (trials["launch"] < latest) | (trials["earlier"] != "")
+    withdrawn = (trials["launch"] < latest) | (trials["old_code"] != "")
     return trials[~withdrawn | trials["status"].isin([*ENDED, "running", "queued"])]
 
 

@@ -232,7 +232,7 @@ def _best_evidence(
 
 def _size_code_and_data(cell: Row) -> tuple:
     subset = "" if cell["reduced"] else cell["subset"]  # reduced runs give no verdict, whatever their rows
-    return cell["reduced"], bool(cell["earlier"]), cell.get("rebuilt", False), subset, cell["data"]
+    return cell["reduced"], bool(cell["old_code"]), cell.get("rebuilt", False), subset, cell["data"]
 
 
 def _with_effect(comparison: Comparison, effect: Estimate) -> Comparison:

@@ -17,19 +17,19 @@ from denoiselab.workspace.outputs import OutputFolder, output_folder
 def write(report: Report, judged: Sequence[Judgement], out: Path, force: bool = False) -> None:
     results = report.results
     with output_folder(out, "report", force) as folder:
-        shown = {view: _write_view(view, report, folder) for view in report.views}
-        # An empty gallery of a user's sweep is left out, not shown as not run: its data may be no images.
-        galleries = [view for view in shown if isinstance(view.spec, Gallery) and not view.of_a_paper]
-        shown = {view: made for view, made in shown.items() if made.png or view not in galleries}
+        rendered = {view: _write_view(view, report, folder) for view in report.views}
+        # An empty gallery of a user's sweep is left out, not listed as not run: its data may be no images.
+        galleries = [view for view in rendered if isinstance(view.spec, Gallery) and not view.of_a_paper]
+        rendered = {view: made for view, made in rendered.items() if made.png or view not in galleries}
         samples = figures.sample_trials(report.views, results)
         tiles = [figures.Tile(title, results.pictures(trial)["inputs"]) for title, trial in samples.items()]
         inputs = _write_figure(tiles, "Sample inputs", "", "inputs", folder)
         folder.write("claims.md", markdown.render(tables.of_claims(judged)))
         folder.write("claims.csv", spreadsheet.of_claims(judged))
-        folder.write("index.html", page.render(report, judged, shown, inputs, set(folder.stamps)))
+        folder.write("index.html", page.render(report, judged, rendered, inputs, set(folder.stamps)))
 
 
-def _write_view(view: View, report: Report, folder: OutputFolder) -> page.Shown:
+def _write_view(view: View, report: Report, folder: OutputFolder) -> page.Rendered:
     spec, table = view.spec, None
     if view.cells and not isinstance(spec, Gallery):
         folder.write(f"tables/{view.path}.csv", spreadsheet.of_cells(view))
@@ -39,7 +39,7 @@ def _write_view(view: View, report: Report, folder: OutputFolder) -> page.Shown:
         folder.write(f"tables/{view.path}.tex", latex.render(table, view.path))
     x_label = names.axis(spec.x) if isinstance(spec, Plot) else ""
     content = figures.content(view, report.results)
-    return page.Shown(table, _write_figure(content, view.title, x_label, view.path, folder))
+    return page.Rendered(table, _write_figure(content, view.title, x_label, view.path, folder))
 
 
 def _write_figure(

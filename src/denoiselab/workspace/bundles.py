@@ -84,9 +84,8 @@ def _contents(results: Results, details_for: set[str] | None) -> Iterator[tuple[
     yield _INDEX, index.model_dump_json(indent=1).encode() + b"\n"
     yield _TRIALS, table.csv_bytes(rows)
     yield _MANIFESTS, gzip.compress(json.dumps(manifests).encode(), mtime=0)
-    for trial in sorted(
-        results.records.keys() if details_for is None else results.records.keys() & details_for
-    ):
+    detailed = results.records.keys() if details_for is None else results.records.keys() & details_for
+    for trial in sorted(detailed):
         for name, file in sorted(results.files(trial).items()):
             if _is_detail(name) and name != contents.PROGRESS:
                 yield f"{_DETAILS}/{trial}/{name}", file.read_bytes()

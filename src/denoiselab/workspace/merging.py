@@ -19,7 +19,7 @@ _COPIED = (
 class Merged:
     added: int = 0
     completed: int = 0  # were here already, and gained files such as their weights
-    known: int = 0
+    known: int = 0  # were here already, and gained nothing
     manifests: int = 0
 
 
@@ -28,10 +28,9 @@ def merge(workspace: Workspace, results: Results) -> Merged:
     for trial, record in results.records.items():
         if trial not in here:
             files = {contents.RECORD: contents.record_bytes(record)} | _files(results, trial, set())
-            added = workspace.save_files(trial, files)
-            merged.added += added
-            merged.known += not added
-        # Another training of the trial gave other weights, which would not match the figures that are here.
+            if workspace.save_files(trial, files):
+                merged.added += 1
+        # Another training of the trial gave other weights, which would not match the numbers that are here.
         elif (ours := workspace.read_trial(trial)).ended == record.ended and (
             files := _files(results, trial, set(workspace.files(trial)))
         ):
@@ -41,8 +40,7 @@ def merge(workspace: Workspace, results: Results) -> Merged:
                 for name, stored in files.items():
                     atomic.write_file(workspace.folder(trial) / name, stored, drafts)
             merged.completed += 1
-        else:
-            merged.known += 1
+    merged.known = len(results.records) - merged.added - merged.completed
     merged.manifests = workspace.merge_manifests(results.manifests)
     return merged
 
@@ -59,7 +57,7 @@ def _files(results: Results, trial: str, present: set[str]) -> dict[str, bytes]:
         }
     files |= {name: offered[name].read_bytes() for name in _COPIED if name in offered}
     if contents.CORRECT in files:
-        results.correct(trial)
+        results.correct(trial)  # raises if the file is damaged
     if contents.RECIPE in files:
         recipe = parse(Recipe, files[contents.RECIPE], offered[contents.RECIPE])
         files[contents.RECIPE] = recipe.model_copy(update={"merged": True}).model_dump_json().encode()

@@ -20,7 +20,9 @@ from denoiselab.settings.data import OWN_SOURCES
 from denoiselab.workspace.results import Results
 
 
-class Shown(NamedTuple):
+class Rendered(NamedTuple):
+    """What the page shows of a view."""
+
     table: tables.TextTable | None
     png: bytes | None
 
@@ -28,7 +30,7 @@ class Shown(NamedTuple):
 def render(
     report: Report,
     judged: Sequence[verdicts.Judgement],
-    shown: Mapping[View, Shown],
+    rendered: Mapping[View, Rendered],
     inputs: bytes | None,
     files: set[str],
 ) -> str:
@@ -40,7 +42,8 @@ def render(
         lstrip_blocks=True,
     )
     trials = report.trials.drop_duplicates("trial")
-    texts = [text for table, _ in shown.values() if table for line in table.lines for text in line.texts]
+    lines = [line for table, _ in rendered.values() if table for line in table.lines]
+    texts = [text for line in lines for text in line.texts]
     listed = trials[trials["trial"].isin({id for text in texts if text.cell for id in text.cell["trials"]})]
     environment.globals |= {"names": names, "verdicts": verdicts, "marks": tables.MARKS, "report": report}
     environment.globals |= {"files": files, "trials": dict(zip(listed["trial"], rows(listed)))}
@@ -50,9 +53,9 @@ def render(
     # The papers' claims are left out of a report that has none of their sweeps.
     tested = [judgement.paper for judgement in judged if judgement.view or not judgement.paper.sweeps]
     judged = [judgement for judgement in judged if judgement.paper in tested]
-    return environment.get_template("page.html").render(
-        judged=judged, shown=shown, inputs=inputs, counts=Counter(trials["status"]), facts=_provenance(trials)
-    )
+    counts, facts = Counter(trials["status"]), _provenance(trials)
+    template = environment.get_template("page.html")
+    return template.render(judged=judged, rendered=rendered, inputs=inputs, counts=counts, facts=facts)
 
 
 def _picture(png: bytes) -> dict[str, Any]:
@@ -84,13 +87,13 @@ def _confusions(view: View, trials: pd.DataFrame, results: Results) -> list[tupl
     if not shown or not view.spec.shows_winners:
         return []
     own = trials[trials["trial"].isin(shown)]
-    first = select.in_order(own.assign(cell=own["data"])).drop_duplicates("cell")
+    first = select.rank_trials(own.assign(cell=own["data"])).drop_duplicates("cell")
     winners = rows(first[["trial"]].merge(own))
     return [(trial, matrix) for trial in winners if (matrix := results.confusion(trial["trial"]))]
 
 
 def _forest(comparisons: Sequence[verdicts.Comparison]) -> list[list[float]]:
-    """Each effect, its interval and the claimed range, on one scale from 0 to 100 that all of them share."""
+    """For a forest plot: each effect, its interval and the claimed range, on one scale from 0 to 100."""
     rows = [[c.effect.value, *c.effect.interval(), *c.claimed] if c.effect else [] for c in comparisons]
     finite = [value for row in rows for value in row if isfinite(value)] or [0]
     least, span = min(finite), max(finite) - min(finite) or 1

@@ -38,7 +38,7 @@ def _row(cell: Row, view: View) -> Row:
         "grid_trials": cell.get("grid"),
         "data_source": cell.get("data.source"),
         "subset": cell["subset"],
-        "earlier_revision": cell["earlier"],
+        "earlier_revision": cell["old_code"],
         "edge": " ".join(sorted(set(cell.get("edges", [])))),
         "diverged": counts.get("diverged", 0),
         "collapsed": counts.get("collapsed", 0),
