@@ -66,7 +66,7 @@ def of_claims(judged: Sequence[Judgement]) -> str:
 
 def _csv(rows: Sequence[Row]) -> str:
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    lines = [[row.get(column) for column in columns] for row in rows]
+    lines: list[list[Any]] = [[row.get(column) for column in columns] for row in rows]
     return csv_text(map(_field, line) for line in [columns, *lines])
 
 
