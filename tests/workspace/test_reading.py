@@ -151,6 +151,15 @@ def test_launches_keep_their_order_and_repeating_the_last_records_nothing(tracke
     assert Store(tracked).state() == state
 
 
+def test_a_searchs_last_round_replaces_its_earlier_ones(tracked):
+    trials = [made.trial(lr=lr) for lr in (0.1, 0.2)]
+    for drawn in (1, 2):
+        made.save(tracked, trials[drawn - 1])
+        tracked.save_manifest(made.manifest(trials[:drawn], searched=["model.lr"], undrawn=2 - drawn))
+        record(tracked)
+    assert [(len(manifest.trials), manifest.undrawn) for manifest in read(tracked).manifests] == [(2, 0)]
+
+
 def test_a_class_that_a_run_names_is_not_imported(cli, home, other, empty_store, tmp_path, monkeypatch):
     theirs = made.with_store(other.root, empty_store)
     (tmp_path / "their_model.py").write_text("class Model: pass")

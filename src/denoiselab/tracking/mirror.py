@@ -235,10 +235,10 @@ class _Mirror:
             return
         label = self.labels.get(trial)
         if unended := self.unended.get(trial):
-            content, curves, written = runs.of_unended(self.workspace, unended, label), unended.curves, ""
+            content, curves, written = runs.of_unended(unended, label), unended.curves, ""
         else:
             content = runs.of_ended(self.workspace, trial, label)
-            written = digest(astuple(content))[:12]
+            written = digest(astuple(replace(content, manifests={})))[:12]
             if written == self.entries[trial].written:  # its folder was only pruned or copied
                 self.entries[trial] = self.entries[trial]._replace(stamp=stamp, open=False)
                 return

@@ -18,6 +18,7 @@ from denoiselab.tracking.records import record_of, settings_of
 from denoiselab.tracking.store import Store, prepare_client
 from denoiselab.training.outcome import Point
 from denoiselab.workspace import Workspace, contents
+from denoiselab.workspace.folders import replaces
 from denoiselab.workspace.record import TRIAL_ID, Record, parse, parse_manifest
 from denoiselab.workspace.results import Results
 from denoiselab.workspace.unended import Unended
@@ -34,7 +35,7 @@ class Stored:
 
     results: Results
     without_manifest: list[tuple[Planned, set[str]]] = field(default_factory=list)  # each with its sweeps
-    without_rows: int = 0  # finished trials that do not say which test rows they got right
+    without_rows: int = 0  # finished runs of version 0.1.0, which do not say which test rows were right
     damaged: list[str] = field(default_factory=list)  # ids of runs
 
 
@@ -88,7 +89,7 @@ class _Reader:
             for trial, run in self.runs.items():
                 results.urls[trial] = self.store.run_url(run.info.experiment_id, run.info.run_id)
         finished = [id for id, record in results.records.items() if record.status == "finished"]
-        stored.without_rows = sum(contents.CORRECT not in self._files(id) for id in finished)
+        stored.without_rows = sum("test_rows" not in self.runs[id].data.tags for id in finished)
         stored.without_manifest = _without_manifest(found, results)
         return stored
 
@@ -124,7 +125,11 @@ class _Reader:
         latest = {tag: run for _, tag, run in sorted(carried, key=lambda item: item[0])}
         files = [self._artifact(run, manifest_file(tag)) for tag, run in latest.items()]
         manifests = [parse_manifest(file.read_bytes(), file) for file in files]
-        kept = [manifest for manifest in manifests if any(trial.id in self.runs for trial in manifest.trials)]
+        kept: list[Manifest] = []
+        for manifest in sorted(manifests, key=lambda manifest: -len(manifest.trials)):
+            is_earlier_round = manifest.searched and any(replaces(longer, manifest) for longer in kept)
+            if not is_earlier_round and any(trial.id in self.runs for trial in manifest.trials):
+                kept.append(manifest)
         return sorted(kept, key=lambda manifest: (manifest.created.timestamp(), manifest.name))
 
     def _files(self, trial: str) -> dict[str, _File]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from denoiselab.tracking import runs
-from denoiselab.tracking.naming import LONGEST_VALUE, MANIFEST_TAG, listed, manifest_file
+from denoiselab.tracking.naming import LONGEST_VALUE, listed, manifest_file
 from denoiselab.tracking.runs import RunContent
 from denoiselab.tracking.store import Store
 from denoiselab.training.outcome import Point
@@ -114,10 +114,9 @@ class Recorder:
             for name in sorted(here - there):
                 self.client.log_artifact(id, str(self.workspace.folder(content.trial) / f"{name}{suffix}"))
             tags[tag] = ",".join(sorted(here | there))
-        for tag in (tag for tag in content.tags if tag.startswith(MANIFEST_TAG)):
+        for tag, manifest in content.manifests.items():
             tags[tag] = max(content.tags[tag], old_tags.get(tag, ""))  # the time of the launch
             if tags[tag] != old_tags.get(tag):
-                manifest = runs.manifest_of(self.workspace, tag.removeprefix(MANIFEST_TAG))
                 stored = json.dumps(shareable(manifest.model_dump(mode="json")))
                 self.client.log_text(id, stored, manifest_file(tag))
         return tags

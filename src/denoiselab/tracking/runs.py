@@ -34,6 +34,14 @@ OPEN = ("queued", "running")
 _Stamps = tuple[tuple[str, int], ...]
 
 
+@dataclass(frozen=True)
+class Carried:
+    """A manifest among a run's artifacts. Its version stands for it in the trial's stamp."""
+
+    version: str
+    manifest: Manifest = field(repr=False)
+
+
 class Label(NamedTuple):
     """What the manifests say of a trial's run."""
 
@@ -41,7 +49,7 @@ class Label(NamedTuple):
     sweeps: str = ""
     experiment: str | None = None
     tags: Mapping[str, str] = {}
-    manifests: dict[str, str] = {}  # noqa: RUF012  # those that it carries: their versions, by request
+    manifests: tuple[Carried, ...] = ()
 
 
 @dataclass
@@ -56,6 +64,7 @@ class RunContent:
     measures: dict[str, float] = field(default_factory=dict)
     pictures: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)  # others of the trial's folder, which a report needs
+    manifests: dict[str, Manifest] = field(default_factory=dict)  # by their tags
 
     @property
     def status(self) -> str:
@@ -64,7 +73,7 @@ class RunContent:
 
 def of_ended(workspace: Workspace, trial: str, label: Label | None) -> RunContent:
     record = workspace.read_trial(trial)
-    content = _content(workspace, trial, record, label)
+    content = _content(trial, record, label)
     content.tags |= {name: getattr(record, name) for name in ("status", "message", *PROVENANCE)}
     content.tags["folder"] = f"trials/{trial}"
     if record.test_rows:
@@ -84,14 +93,14 @@ def of_ended(workspace: Workspace, trial: str, label: Label | None) -> RunConten
     return content
 
 
-def of_unended(workspace: Workspace, trial: Unended, label: Label | None) -> RunContent:
-    content = _content(workspace, trial.planned.id, trial.planned, label)
+def of_unended(trial: Unended, label: Label | None) -> RunContent:
+    content = _content(trial.planned.id, trial.planned, label)
     content.tags |= {"status": trial.status, "message": shareable(trial.message)}
     content.start = trial.started
     return content
 
 
-def _content(workspace: Workspace, id: str, trial: Record | Planned, label: Label | None) -> RunContent:
+def _content(id: str, trial: Record | Planned, label: Label | None) -> RunContent:
     label = label or Label(_name(trial.model, trial.settings, set()))
     settings = shareable(trial.settings)
     # The second half of an id covers the code and the data's content.
@@ -99,12 +108,12 @@ def _content(workspace: Workspace, id: str, trial: Record | Planned, label: Labe
     tags = {name: value for name, value in label.tags.items() if is_free(name)}
     tags |= {"model": trial.model, "data": trial.data, "setting": f"{trial.model}-{setting}"}
     tags["sweeps"] = label.sweeps
-    for request in label.manifests:
-        created = manifest_of(workspace, request).created.astimezone(UTC)
-        tags[MANIFEST_TAG + request] = created.isoformat(timespec="microseconds")
+    manifests = {MANIFEST_TAG + request_of(carried.manifest): carried.manifest for carried in label.manifests}
+    for tag, manifest in manifests.items():
+        tags[tag] = manifest.created.astimezone(UTC).isoformat(timespec="microseconds")
     parameters = {key(name): str(value)[:LONGEST_VALUE] for name, value in settings.items()}
     experiment = label.experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME") or _experiment(trial.data)
-    return RunContent(id, experiment, label.name, tags, parameters)
+    return RunContent(id, experiment, label.name, tags, parameters, manifests=manifests)
 
 
 def new_points(content: RunContent, curves: list[Point], last_steps: dict[str, int]) -> list[Point]:
@@ -133,14 +142,10 @@ def labels(workspace: Workspace, with_runs: Container[str]) -> dict[str, Label]:
     """By planned trial. Each manifest goes to the first of its trials that is among `with_runs`."""
     stamps = _stamps(workspace)
     found = dict(_labels(workspace, stamps))
-    for request, (manifest, version) in _manifests(workspace, stamps).items():
-        if id := next((trial.id for trial in manifest.trials if trial.id in with_runs), None):
-            found[id] = found[id]._replace(manifests=found[id].manifests | {request: version})
+    for carried in _manifests(workspace, stamps):
+        if id := next((trial.id for trial in carried.manifest.trials if trial.id in with_runs), None):
+            found[id] = found[id]._replace(manifests=(*found[id].manifests, carried))
     return found
-
-
-def manifest_of(workspace: Workspace, request: str) -> Manifest:
-    return _manifests(workspace, _stamps(workspace))[request][0]
 
 
 def _stamps(workspace: Workspace) -> _Stamps:
@@ -149,19 +154,13 @@ def _stamps(workspace: Workspace) -> _Stamps:
 
 
 @lru_cache(maxsize=1)
-def _manifests(workspace: Workspace, _stamps: _Stamps) -> dict[str, tuple[Manifest, str]]:
-    """By request, oldest first, each with a version.
-
-    That leaves out its time and names the launch before it: repeating the last launch then records nothing.
-    """
-    found, before = {}, ""
+def _manifests(workspace: Workspace, _stamps: _Stamps) -> list[Carried]:
+    """Oldest first. A version has the launch before in place of a time: repeating the last changes none."""
+    found, before = [], ""
     for _, launch in groupby(workspace.manifests(), lambda manifest: manifest.created):
         for manifest in launch:
-            request = request_of(manifest)
-            found[request] = (
-                manifest,
-                digest([manifest.model_dump_json(exclude={"created", "trials"}), before]),
-            )
+            request, rest = request_of(manifest), manifest.model_dump_json(exclude={"created", "trials"})
+            found.append(Carried(digest([request, rest, before]), manifest))
         before = request
     return found
 
@@ -171,7 +170,7 @@ def _labels(workspace: Workspace, stamps: _Stamps) -> dict[str, Label]:
     planned: dict[str, Planned] = {}
     varied, sweeps = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
     experiments, tags = {}, defaultdict[str, dict[str, str]](dict)
-    for manifest, _ in _manifests(workspace, stamps).values():
+    for manifest in (carried.manifest for carried in _manifests(workspace, stamps)):
         peers = defaultdict(list)
         for trial in manifest.trials:
             peers[trial.model, _experiment(trial.data)].append(trial)

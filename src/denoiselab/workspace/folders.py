@@ -226,7 +226,7 @@ class Workspace:
         others = [other for other in self.manifest_files() if other.name.startswith(f"{manifest.name}-")]
         for other, earlier in self._read_manifests(others):
             # Version 0.1.0 gave the same request another file name.
-            if other != path and request_of(earlier) == request_of(_as_far_as(earlier, manifest)):
+            if other != path and replaces(manifest, earlier):
                 other.unlink(missing_ok=True)
 
     def merge_manifests(self, manifests: Sequence[Manifest]) -> int:
@@ -288,6 +288,10 @@ def request_of(manifest: Manifest) -> str:
     fields = {"name", "launch", "scale", "changes", "tables", "figures"}
     trials = sorted(trial.id for trial in manifest.trials)
     return digest([shareable(manifest.model_dump(mode="json", include=fields)), trials])[:16]
+
+
+def replaces(manifest: Manifest, earlier: Manifest) -> bool:
+    return request_of(earlier) == request_of(_as_far_as(earlier, manifest))
 
 
 def _as_far_as(earlier: Manifest, manifest: Manifest) -> Manifest:
