@@ -51,8 +51,8 @@ tables:
     columns: [data]
     measures: [test_error, valid_error]
     note: >-
-      `denoiselab predict best FILE` applies the trial with the lowest validation error. On a small
-      file, differences within the intervals are chance.
+      `denoiselab predict best FILE` applies the trial that did best on validation data. On a small
+      file, the seeds are folds, and differences within the intervals are chance.
 
 figures:
   filters:

@@ -89,7 +89,7 @@ def test_an_export_starts_with_the_documented_columns_and_has_the_failed_trial(r
 def test_a_bundle_holds_no_path_and_no_weights(folder, tmp_path):
     files = [file for file in folder.rglob("*") if file.is_file()]
     names = {"bundle.json", "trials.csv", "manifests.json.gz", "correct.bits", "progress.csv", "filters.png"}
-    assert {file.name for file in files} == {*names, outputs.INDEX}
+    assert {file.name for file in files} == {*names, "confusion.csv", outputs.INDEX}
     for file in files:
         content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
         assert b"private" not in content
