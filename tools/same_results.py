@@ -38,14 +38,15 @@ DATA = NamedData(name="digits", train_rows=150, valid_rows=60, test_rows=60)
 Numbers = dict[str, float]
 
 
-def runs() -> Iterator[tuple[str, ModelSettings]]:
+def runs() -> Iterator[tuple[str, ModelSettings, NamedData]]:
     declared = yaml.safe_load(SMALL_RUNS.read_bytes())
     variants = declared["once"]
     for module, own in _greedy_modules().items():
         for family, settings in declared["each_greedy_module"].items():
             variants[f"{family} of {module}"] = settings | own | {"module": module}
     for name, settings in variants.items():
-        yield name, parse_model(settings | {"name": "check"})
+        data = DATA.model_copy(update={"labelled_rows": settings.pop("labelled_rows", None)})
+        yield name, parse_model(settings | {"name": "check"}), data
 
 
 def _greedy_modules() -> dict[str, dict[str, object]]:
@@ -72,8 +73,8 @@ def numbers_of(outcome: Outcome) -> Numbers:
 def measure() -> dict[str, dict[str, Numbers]]:
     """For each family, the numbers of each run. Stages are families of their own."""
     dataset, found = load(DATA), dict[str, dict[str, Numbers]]()
-    for name, model in runs():
-        (outcome,) = train_cohort([Trial(model, DATA, 5, "fp64", checksum(DATA))], dataset, Context("cpu"))
+    for name, model, data in runs():
+        (outcome,) = train_cohort([Trial(model, data, 5, "fp64", checksum(DATA))], dataset, Context("cpu"))
         numbers = numbers_of(outcome)
         found.setdefault(revisions.family(*model.classes()), {})[name] = numbers
         if isinstance(model, GreedySettings):
@@ -84,8 +85,8 @@ def measure() -> dict[str, dict[str, Numbers]]:
 
 def sources() -> dict[str, str]:
     """Today's hash of each family."""
-    classes = [model.classes() for _, model in runs()]
-    classes += [[model.module_class()] for _, model in runs() if isinstance(model, GreedySettings)]
+    classes = [model.classes() for _, model, _ in runs()]
+    classes += [[model.module_class()] for _, model, _ in runs() if isinstance(model, GreedySettings)]
     return {revisions.family(*names): revisions.source(*names) for names in classes}
 
 

@@ -30,6 +30,7 @@ once:
   sda, stopped early: {<<: *stack, module: da, lr: 0.3, epochs: 8, patience: 1}
   sdaic, L1: {<<: *stack, module: daic, l1: 0.002, masking: independent}
   sda, mean bias: {<<: *stack, module: da, input_bias: mean}
+  sda, few labels: {<<: *stack, module: da, global_epochs: 1, labelled_rows: 20}  # a setting of the data
 
   dgsn: &dgsn
     family: dgsn
@@ -53,6 +54,7 @@ once:
   dgsn, clamped: {<<: *dgsn, visible: clamped, depth: 2, class_sigma: 0.1, validate_every: 2}
   dgsn, two paths: {<<: *dgsn, unit: two-path, lambda_schedule: static}
   dgsn, straight-through: {<<: *dgsn, class_gradient: straight-through}
+  dgsn, few labels: {<<: *dgsn, labelled_rows: 20}
 
   dgsn-plus: &plus
     <<: *dgsn
@@ -67,6 +69,7 @@ once:
     warm_up: 0.5
     averaging: 0.5
   dgsn-plus, masked: {<<: *plus, corruption: mask, class_layer: rectifier, visible: clamped}
+  dgsn-plus, few labels: {<<: *plus, pseudo_label_weight: 1.0, labelled_rows: 20, init_scale: 0.6}
 
   svm-rbf: &svm {family: svm, kernel: rbf, C: 3.0, gamma: 0.1, degree: 3, coef0: 1.0, refit: false}
   svm-poly, refitted: {<<: *svm, kernel: poly, refit: true}

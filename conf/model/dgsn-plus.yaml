@@ -14,6 +14,7 @@ sigma: 0.15 or auto
 class_layer: softmax    # softmax, with cross-entropy; rectifier, with the paper's squared error
 generative_weight: 10.0
 class_weight: 0.2       # a rectifier's squared error needs about 30 times as much
+pseudo_label_weight: 0.0 or auto  # of the class cost on unlabelled rows whose prediction is sure
 lambda_end: 0.1
 clip: 0.25              # the greatest length of a gradient; 0 for no limit
 warm_up: 0.02           # the share of the epochs over which the rate rises

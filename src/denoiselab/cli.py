@@ -79,12 +79,19 @@ def parser() -> argparse.ArgumentParser:
     predict = command("predict", "write a trained trial's labels and class scores for the rows of a file")
     register = command("register", "put a trained trial into MLflow's registry, as a pyfunc model")
     register.add_argument("--name", required=True, help="the registered model, which gains a version")
-    for sub in (predict, register):
+    sample = command("sample", "draw new rows from a trained dGSN or DBN")
+    sample.add_argument("--out", type=Path, help="FILE.png, .csv or .parquet; default: standard output")
+    sample.add_argument("--count", type=int, default=100, metavar="N", help="of samples; default: 100")
+    sample.add_argument("--steps", type=int, metavar="N", help="of each chain; default: 30, or a DBN's 1000")
+    sample.add_argument("--seed", type=int, default=0)
+    for sub in (predict, register, sample):
         sub.add_argument("trial", metavar="TRIAL", help="an id, its start, a run id, or `best`")
         sub.add_argument("-cd", "--config-dir", type=Path, help="the folder with the trial's own classes")
     predict.add_argument("file", metavar="FILE", type=Path, help="its columns are matched by name")
     predict.add_argument("--out", type=Path, help="FILE.csv or FILE.parquet; default: CSV on standard output")
-    predict.add_argument("--codes", action="store_true", help="write a stack's top hidden layer instead")
+    instead = predict.add_mutually_exclusive_group()
+    instead.add_argument("--reconstruct", action="store_true", help="write the rows denoised and filled in")
+    instead.add_argument("--codes", action="store_true", help="write a stack's top hidden layer instead")
     layout = predict.add_argument_group("if FILE was not saved as the training file was")
     layout.add_argument("--separator", help="comma, semicolon, tab or one character")
     layout.add_argument("--decimal", help="point or comma")
@@ -92,7 +99,7 @@ def parser() -> argparse.ArgumentParser:
     layout.add_argument("--skip-rows", type=int, metavar="N", help="rows above the header")
     layout.add_argument("--header", choices=["true", "false"], help="whether FILE has one")
 
-    for sub in (report, export, predict):
+    for sub in (report, export, predict, sample):
         sub.add_argument("--force", action="store_true", help="replace files that denoiselab did not write")
     return main
 

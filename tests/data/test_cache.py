@@ -20,13 +20,13 @@ def test_digits_are_scikit_learns_each_once_divided_by_16(load):
     found = np.vstack([np.column_stack([x * 16, y]) for x, y in digits.splits])
     assert sorted(found.tolist()) == sorted(np.column_stack(load_digits(return_X_y=True)).tolist())
     assert (digits.train.x.dtype, digits.train.y.dtype) == (np.float32, np.int64)
-    assert digits.shape == (1097, 200, 500, 64, 10)
+    assert digits.shape == (1097, 200, 500, 64, 10, 0)
 
 
 def test_row_limits_keep_the_first_rows_and_change_the_checksum(load):
     settings = parse_data({"name": "digits", "train_rows": 7, "test_rows": 9999})
     few, whole = data.load(settings), load("digits")
-    assert few.shape == data.describe(settings) == (7, 200, 500, 64, 10)
+    assert few.shape == data.describe(settings) == (7, 200, 500, 64, 10, 0)
     assert few.checksum == data.checksum(settings) != whole.checksum
     np.testing.assert_array_equal(few.train.x, whole.train.x[:7])
 
@@ -53,7 +53,7 @@ def test_a_damaged_cache_is_rebuilt(file, damage, load, own_cache):
     good = path.read_bytes()
     path.write_bytes(damage(good))
     assert path.read_bytes() != good
-    assert load("digits").shape == (1097, 200, 500, 64, 10)
+    assert load("digits").shape == (1097, 200, 500, 64, 10, 0)
     assert path.read_bytes() == good
 
 

@@ -214,7 +214,7 @@ def test_a_users_function_gets_its_keys_and_is_known_by_its_rows(own_function):
     settings = own_function(f"return {PAIR}", count=80)
     data.prepare(settings)
     dataset = data.load(settings)
-    assert dataset.shape == data.describe(settings) == (56, 12, 12, 2, 2)
+    assert dataset.shape == data.describe(settings) == (56, 12, 12, 2, 2, 0)
     assert (dataset.classes, dataset.train.x.min(), dataset.train.x.max()) == (("a", "b"), 0, 1)
     del sys.modules["my_sets"]
     assert data.checksum(own_function(f"return {PAIR}  # a comment", count=80)) == dataset.checksum
@@ -227,7 +227,7 @@ def test_a_users_function_gets_its_keys_and_is_known_by_its_rows(own_function):
 
 def test_a_users_function_may_bring_its_own_splits(own_function):
     settings = own_function(f"return {{'train': {PAIR}, 'test': {PAIR}}}")
-    assert data.describe(settings) == (34, 6, 40, 2, 2)
+    assert data.describe(settings) == (34, 6, 40, 2, 2, 0)
 
 
 @pytest.mark.parametrize(

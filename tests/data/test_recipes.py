@@ -80,7 +80,7 @@ def test_mnist_basic_begins_and_ends_each_split_as_the_original_does(original_ro
 
 def test_mnist_has_its_usual_test_set(real_data, load):
     mnist = load("mnist")
-    assert mnist.shape == (50_000, 10_000, 10_000, 784, 10)
+    assert mnist.shape == (50_000, 10_000, 10_000, 784, 10, 0)
     assert list(mnist.test.y[:10]) == [7, 2, 1, 0, 4, 1, 4, 9, 5, 9]
     assert mnist.test.x.max() == 1
 
@@ -93,7 +93,7 @@ def test_ocr_folds_start_from_the_published_shuffle_and_have_disjoint_test_sets(
 
 def test_the_second_ocr_fold_trains_on_the_first_folds_test_rows(real_data, load):
     first, second = load("ocr-letters"), load("ocr-letters", fold=2)
-    assert first.shape == (32_152, 10_000, 10_000, 128, 26)
+    assert first.shape == (32_152, 10_000, 10_000, 128, 26, 0)
     assert first.checksum != second.checksum
     np.testing.assert_array_equal(second.train.x[:10_000], first.test.x)
     height, width = (
@@ -131,5 +131,5 @@ def test_other_photographs_are_refused_rather_than_giving_other_data(monkeypatch
 def test_a_rebuilt_digit_set_has_the_shape_that_was_promised(real_data):
     settings = parse_data({"name": "mnist-back-rand", "source": "rebuilt"})
     dataset = data.load(settings)
-    assert dataset.shape == data.describe(settings) == (10_000, 2_000, 50_000, 784, 10)
+    assert dataset.shape == data.describe(settings) == (10_000, 2_000, 50_000, 784, 10, 0)
     assert fingerprint(dataset.valid) == "0fd7553d"

@@ -110,7 +110,7 @@ def test_a_truncated_download_is_not_kept_and_the_next_try_succeeds(mirror, publ
         data.prepare(ROT)
     assert [path for path in own_cache.rglob("*.zip*") if path.suffix != ".lock"] == []
     mirror.cut = 0
-    assert data.load(ROT).shape == (4, 2, 3, 784, 10)
+    assert data.load(ROT).shape == (4, 2, 3, 784, 10, 0)
 
 
 def test_a_download_with_the_wrong_checksum_is_not_kept(mirror, publish, own_cache):
@@ -135,7 +135,7 @@ def test_a_given_file_is_used_and_is_reported_once_corrupt_although_the_set_is_c
 
 
 def test_planning_needs_no_file(mirror, own_cache):
-    assert data.describe(ROT) == (10_000, 2_000, 50_000, 784, 10)
+    assert data.describe(ROT) == (10_000, 2_000, 50_000, 784, 10, 0)
     assert data.checksum(ROT) != data.checksum(parse_data({"name": "mnist-rot", "source": "rebuilt"}))
     assert mirror.asked == []
     assert not own_cache.exists()

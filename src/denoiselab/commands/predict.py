@@ -1,80 +1,55 @@
-"""`denoiselab predict`: a trained trial's labels and class scores, or its codes, for the rows of a file."""
+"""`denoiselab predict`: a trained trial's labels and class scores, codes or reconstructions for a file."""
 
 import re
 import sys
-import warnings
 from argparse import Namespace
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from denoiselab.data import read_features
-from denoiselab.data.rows import NUMBER
+from denoiselab.commands import writing
+from denoiselab.data import Encoding, read_features, read_new_rows
+from denoiselab.data.files import doubts
+from denoiselab.data.rows import Rows
 from denoiselab.errors import UserError
 from denoiselab.estimators.best import summary
-from denoiselab.estimators.trials import SavedTrial, TrialWarning, open_trial, predictions
-from denoiselab.launch.wording import counted
-from denoiselab.settings.compose import Composer
+from denoiselab.estimators.trials import SavedTrial, predictions
+from denoiselab.estimators.uses import CODES, PREDICT, RECONSTRUCT
 from denoiselab.settings.data import Layout
-from denoiselab.workspace import Workspace
-from denoiselab.workspace.outputs import output_file
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def run(args: Namespace) -> int:
-    out: Path | None = args.out
-    if out and (out.suffix.lower() not in (".csv", ".parquet") or out.is_dir()):
-        raise UserError(f"Cannot write {out}: give --out a file that ends in .csv or .parquet.")
-    _refuse_to_overwrite(out, args.file, "the file to predict")
-    Composer(args.config_dir).expose_users_code()
-    with warnings.catch_warnings(record=True, action="always", category=TrialWarning) as caught:
-        trial = open_trial(Workspace.open(), args.trial, args.codes)
-    for warning in caught:
-        _say(str(warning.message))
-    for key in ("path", "valid_path", "test_path"):
-        _refuse_to_overwrite(out, trial.recipe.trial["data"].get(key), "part of the trial's data")
-
-    x = _read(args, trial)
-    parquet = out is not None and out.suffix.lower() == ".parquet"
-    table = _codes(trial, x) if args.codes else _predictions(trial, x, verbatim=parquet)
+    writing.check_suffix(args.out, writing.TABLES)
+    writing.refuse_to_overwrite(args.out, args.file, "the file to predict")
+    trial = writing.named_trial(args, RECONSTRUCT if args.reconstruct else CODES if args.codes else PREDICT)
+    schema = trial.recipe.data_schema
+    if args.reconstruct:
+        with _layout(args) as layout:
+            rows = read_new_rows(args.file, schema, **layout)
+        table = _reconstructions(trial, rows)
+    else:
+        with _layout(args) as layout:
+            x = read_features(args.file, schema, warn=writing.say, **layout)
+        table = _codes(trial, x) if args.codes else predictions(trial.predictor, trial.recipe.classes, x)
     print(f"Trial {summary(trial.record)}.", file=sys.stderr)
-    if out is None:
-        table.to_csv(sys.stdout, index=False)
-        return 0
-    with output_file(out, "predictions", args.force) as draft:
-        (table.to_parquet if parquet else table.to_csv)(draft, index=False)
-    print(f"Wrote {counted(len(table), 'row')} to {out}.", file=sys.stderr)
+    writing.write_table(table, args, "predictions")
     return 0
 
 
-def _say(warning: str) -> None:
-    print(f"denoiselab: {warning}", file=sys.stderr)
-
-
-def _refuse_to_overwrite(out: Path | None, source: Path | str | None, role: str) -> None:
-    if out and source and out.exists() and Path(source).exists() and out.samefile(source):
-        raise UserError(f"{out} is {role}, and would be overwritten. Give --out another name.")
-
-
-def _read(args: Namespace, trial: SavedTrial) -> np.ndarray:
+@contextmanager
+def _layout(args: Namespace) -> Iterator[dict[str, Any]]:
+    """The readers name their cures as `train` takes them, and here they are flags."""
     layout = {key: getattr(args, key) for key in Layout.model_fields}
     try:
-        return read_features(args.file, trial.recipe.data_schema, warn=_say, **layout)
-    except UserError as error:  # the readers name their cures as `train` takes them
+        yield layout
+    except UserError as error:
         setting = rf"\bdata\.({'|'.join(layout)})="
         raise UserError(re.sub(setting, lambda key: f"--{key[1].replace('_', '-')}=", str(error))) from None
-
-
-def _predictions(trial: SavedTrial, x: np.ndarray, verbatim: bool) -> "pd.DataFrame":
-    classes = trial.recipe.classes
-    labels = classes if verbatim else list(map(_as_text, classes))
-    if labels != classes:
-        note = "Labels that a spreadsheet would run start with an apostrophe. A .parquet file has them as is."
-        print(note, file=sys.stderr)
-    return predictions(trial.predictor, classes, x).replace({"label": dict(zip(classes, labels))})
 
 
 def _codes(trial: SavedTrial, x: np.ndarray) -> "pd.DataFrame":
@@ -83,7 +58,24 @@ def _codes(trial: SavedTrial, x: np.ndarray) -> "pd.DataFrame":
     return pd.DataFrame(trial.predictor.codes(x), copy=False).add_prefix("code_")
 
 
-def _as_text(label: str) -> str:
-    """The classes -1 and +1, or - and +, are no formulas."""
-    runs = label.startswith(("=", "+", "-", "@")) and label.strip("+-") and not NUMBER.fullmatch(label)
-    return f"'{label}" if runs else label
+def _reconstructions(trial: SavedTrial, rows: Rows) -> "pd.DataFrame":
+    """A row's error is the mean squared one over its known features, as the model's scale has them."""
+    encoding = Encoding.of(trial.recipe.data_schema)
+    for doubt in doubts(rows, encoding, trial.recipe.data_schema):
+        writing.say(doubt)
+    x, gaps, values = np.nan_to_num(encoding.apply(rows)), encoding.gaps(rows), len(encoding.sources)
+    x[:, values:] = 0  # where a gap is marked, the model has learnt to give back its stand-in
+    clean = trial.predictor.reconstructed(x, gaps)
+
+    misses = np.where(gaps, 0, x - clean)[:, :values].astype(np.float64)
+    numbers, low, high = encoding.numbers(rows), encoding.scaling.low, encoding.scaling.high
+    clipped_off = np.nan_to_num(numbers - numbers.clip(low, high))  # or a wild value would look ordinary
+    misses[:, : len(low)] += clipped_off / np.where(high > low, high - low, 1)
+    with np.errstate(all="ignore"):  # a row of nothing but gaps has no error
+        errors = np.square(misses).sum(1) / (~gaps[:, :values]).sum(1)
+
+    table, name = writing.in_own_units(trial, clean), "reconstruction_error"
+    while name in table:
+        name += "_"
+    table[name] = errors
+    return table

@@ -16,15 +16,21 @@ from denoiselab.settings.data import OwnData
 
 
 def assemble(
-    given: Mapping[str, Rows], settings: OwnData, groups: np.ndarray | None = None, **schema: Any
+    given: Mapping[str, Rows],
+    settings: OwnData,
+    groups: np.ndarray | None = None,
+    more: Rows | None = None,
+    **schema: Any,
 ) -> Dataset:
     """`given` has the `train` rows, from which any split that it lacks is taken. The checksum is left empty.
 
-    `groups` has a number for each of those rows, or NaN for a row that is in no group.
+    `groups` has a number for each of those rows, or NaN for a row that is in no group. `more` has no labels.
     """
     main = given["train"]
     image_shape = _image_shape(given, settings)
     names = {split: labels.class_names(rows) for split, rows in given.items()}
+    if settings.minus_one == "unlabelled":
+        names = {split: ["" if name == "-1" else name for name in found] for split, found in names.items()}
     classes = labels.find_classes(main, names["train"])
     y = {split: labels.class_numbers(given[split], names[split], classes) for split in given}
     refuse([fault for rows in given.values() for fault in rows.all_faults()])
@@ -63,7 +69,14 @@ def assemble(
         "time_order": not (settings.split or groups is not None or "test" in given or image_shape)
         and bool(splitting.in_time_order(main, y["train"])),
     }
-    unlabelled = encoded["train"][y["train"] == labels.NO_LABEL]
+    blank = np.flatnonzero(y["train"] == labels.NO_LABEL)
+    unlabelled = encoded["train"][_for_training(blank, taken, together, settings)]
+    if more:
+        unlabelled = np.concatenate([unlabelled, _encoded_like(main, more, encoding)])
+    if len(unlabelled):
+        unlabelled = unlabelled[
+            ~np.isin(splitting.fingerprints(unlabelled), splitting.fingerprints(splits[2].x))
+        ]
     return Dataset(*splits, classes, image_shape, "", schema, unlabelled, parts)  # type: ignore[call-arg,arg-type]
 
 
@@ -72,6 +85,24 @@ def is_only_scaled(dataset: Dataset) -> bool:
     noticed = dataset.schema["noticed"]
     special = noticed["repeats"] or noticed["rare_class"] or len(dataset.parts)
     return dataset.schema["format"] == 1 and not special
+
+
+def _for_training(
+    rows: np.ndarray, taken: Mapping[str, np.ndarray], together: np.ndarray, settings: OwnData
+) -> np.ndarray:
+    """Of these unlabelled rows, those that are not in a test row's group, nor in the time that is tested."""
+    tested = taken.get("test", np.zeros(0, np.int64))
+    if settings.split == "ordered" and len(tested):
+        rows = rows[rows < tested.min()]
+    return rows[~np.isin(together[rows], together[tested])]
+
+
+def _encoded_like(main: Rows, more: Rows, encoding: Encoding) -> np.ndarray:
+    check_width(more, main.x.shape[1])
+    if more.categories.keys() != main.categories.keys():
+        raise UserError(f"{more.origin} has only numbers, but {main.origin} has categories. Give a table.")
+    more.check()
+    return encoding.apply(more)
 
 
 def _image_shape(given: Mapping[str, Rows], settings: OwnData) -> tuple[int, int] | None:

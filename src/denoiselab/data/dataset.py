@@ -25,6 +25,7 @@ class DataShape(NamedTuple):
     test_rows: int
     features: int
     classes: int
+    unlabelled_rows: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,22 @@ class Dataset:
         parts = np.concatenate([self.parts[~held], self.parts[held]])
         return replace(self, train=Split(x[~held], y[~held]), valid=Split(x[held], y[held]), parts=parts)
 
+    def with_few_labels(self, count: int, seed: int) -> "Dataset":
+        """Only `count` training rows keep their labels, and the others join the unlabelled ones.
+
+        Each class gets its share, and at least one. A seed orders the rows in one way whatever the count, so
+        a larger draw contains a smaller one, and both have the same stages.
+        """
+        x, y = self.train
+        shuffled = np.random.default_rng(seed).permutation(len(y))
+        place_in_class = np.empty(len(y))
+        for label in np.unique(y):
+            rows = y[shuffled] == label
+            place_in_class[rows] = np.linspace(0, 1, rows.sum(), endpoint=False)
+        kept, others = np.split(shuffled[np.argsort(place_in_class, kind="stable")], [count])
+        unlabelled = np.concatenate([x[others], self.unlabelled.reshape(-1, x.shape[1])])
+        return replace(self, train=Split(x[kept], y[kept]), unlabelled=unlabelled)
+
     def for_training(self) -> tuple[Split, Split]:
         """The rows that a network learns from, and those that choose its epoch.
 
@@ -69,7 +86,7 @@ class Dataset:
     @property
     def shape(self) -> DataShape:
         train, valid, test = (len(split.y) for split in self.splits)
-        return DataShape(train, valid, test, self.train.x.shape[1], len(self.classes))
+        return DataShape(train, valid, test, self.train.x.shape[1], len(self.classes), len(self.unlabelled))
 
 
 def parts_for(folds: int) -> int:

@@ -154,12 +154,12 @@ def read_features(
             " nothing to fill gaps with.\nGive it a value, or remove the row."
         )
     if warn:
-        for doubt in _doubts(rows, encoding, schema):
+        for doubt in doubts(rows, encoding, schema):
             warn(doubt)
     return encoding.apply(rows)
 
 
-def _doubts(rows: Rows, encoding: Encoding, schema: Mapping[str, Any]) -> Iterator[str]:
+def doubts(rows: Rows, encoding: Encoding, schema: Mapping[str, Any]) -> Iterator[str]:
     if encoding.scaling.count_clipped(numbers := encoding.numbers(rows)):
         yield encoding.scaling.describe_clipping(numbers)
     for at in encoding.categories:

@@ -47,12 +47,14 @@ def _entry(settings: FileData) -> Path:
 
 def _source(settings: FileData) -> str:
     contents = {
-        split: [
-            _content_hash(file) for file in ([path, files.idx_labels(path)] if files.is_idx(path) else [path])
-        ]
+        split: [_content_hash(file) for file in _files_of(split, path)]
         for split, path in _paths(settings).items()
     }
-    return digest(contents, settings.effective(), REVISION)
+    return digest(contents, settings.of_the_rows(), REVISION)
+
+
+def _files_of(split: str, path: Path) -> list[Path]:
+    return [path, files.idx_labels(path)] if files.is_idx(path) and split != "unlabelled" else [path]
 
 
 def _paths(settings: FileData) -> dict[str, Path]:
@@ -80,13 +82,16 @@ def _build(settings: FileData) -> Dataset:
         useless[at], groups = "the groups", main.x[:, at]
     main = main.without(useless)
     columns = KnownColumns(main.x.shape[1], main.names, main.label, main.header, True, main.categories)
+    more = None
+    if path := paths.pop("unlabelled", None):
+        more = files.read_rows(path, layout, replace(columns, labelled=False))
     given = {"train": main} | {split: files.read_rows(path, layout, columns) for split, path in paths.items()}
     if _source(settings) != source:
         raise UserError(f"{settings.path} changed while it was read. Run the command again.")
     # Without a header to find, rows skipped in a later file would be lost unnoticed.
     saved = layout.model_dump(exclude={"skip_rows"} if layout.header is False else None)
     left_out = {names[at]: reason for at, reason in useless.items()}
-    dataset = assemble(given, settings, groups, layout=saved, left_out=left_out)
+    dataset = assemble(given, settings, groups, more, layout=saved, left_out=left_out)
     plain = is_only_scaled(dataset) and not left_out
     return replace(dataset, checksum=source if plain else digest(source, ENCODING_REVISION))
 

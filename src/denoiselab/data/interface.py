@@ -20,8 +20,13 @@ def checksum(settings: DataSettings) -> str:
 
 
 def describe(settings: DataSettings) -> DataShape:
-    """The numbers of rows, features and classes. A named set needs no file for them."""
-    return _KINDS[type(settings)].describe(settings)
+    """The numbers of rows, features and classes that a trial gets. A named set needs no file for them."""
+    shape = _KINDS[type(settings)].describe(settings)
+    labelled = min(shape.train_rows, settings.labelled_rows or shape.train_rows)
+    if labelled < shape.classes and settings.labelled_rows:
+        raise UserError(f"data.labelled_rows={labelled} is too few for {shape.classes} classes.")
+    unlabelled = shape.unlabelled_rows + shape.train_rows - labelled if settings.unlabelled == "use" else 0
+    return shape._replace(train_rows=labelled, unlabelled_rows=unlabelled)
 
 
 def load(settings: DataSettings) -> Dataset:
@@ -35,12 +40,12 @@ def prepare(settings: DataSettings) -> None:
         named.verify_sources(settings)
     checksum(settings)  # with `load`, this shows up a user's function that does not repeat itself
     dataset = load(settings)
-    if isinstance(settings, OwnData) and settings.minus_one != "class":
+    if isinstance(settings, OwnData) and not settings.minus_one:
         labels = np.concatenate([split.y for split in dataset.splits])
         if doubt := doubt_about_minus_one(dict(zip(dataset.classes, np.bincount(labels)))):
             raise UserError(
                 f"{settings.label_in_tables}: {doubt}\n"
-                "For a class, add ++data.minus_one=class. Otherwise remove those rows."
+                "Add ++data.minus_one=class or ++data.minus_one=unlabelled."
             )
     name = settings.path.name if isinstance(settings, FileData) else settings.name
     if isinstance(settings, OwnData) and (text := summary(name, dataset)):

@@ -24,9 +24,12 @@ def repeats(rows: Rows) -> np.ndarray:
     else:
         return np.arange(len(rows.x))
     first: dict[bytes, int] = {}
-    # Adding 0 turns -0.0 into 0.0.
-    hashes = (blake2b((row + 0).tobytes(), digest_size=16).digest() for row in rows.x)
-    return np.array([first.setdefault(found, at) for at, found in enumerate(hashes)])
+    return np.array([first.setdefault(found, at) for at, found in enumerate(fingerprints(rows.x))])
+
+
+def fingerprints(x: np.ndarray) -> list[bytes]:
+    """Equal for equal rows. Adding 0 turns -0.0 into 0.0."""
+    return [blake2b((row + 0).tobytes(), digest_size=16).digest() for row in x]
 
 
 def joined(first: np.ndarray, groups: np.ndarray) -> np.ndarray:

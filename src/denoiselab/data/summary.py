@@ -18,6 +18,8 @@ def summary(name: str, dataset: Dataset) -> str:
     noticed = dataset.schema["noticed"]
     if noticed["without_label"]:
         lines.append(f"Rows without a label, which are in no split: {noticed['without_label']:,}.")
+    if len(dataset.unlabelled):
+        lines.append(f"Unlabelled rows that stacks and dGSNs can learn from: {len(dataset.unlabelled):,}.")
     if noticed["repeats"]:
         lines.append(f"Rows that repeat an earlier one, and stay in its split: {noticed['repeats']:,}.")
     if dataset.has_rare_class:

@@ -1,13 +1,16 @@
-"""Which trial `best` means. Only validation errors count, and only those on one data set compete."""
+"""Which trial `best` means. Only validation measures count, and only those on one data set compete."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 
 from denoiselab.errors import UserError
+from denoiselab.estimators.uses import PREDICT, USES, Use
 from denoiselab.report.names import printable
 from denoiselab.report.select import best_first
 from denoiselab.settings.catalogue import label
+from denoiselab.settings.data import parse_data
 from denoiselab.settings.fingerprint import digest
 from denoiselab.settings.model import parse_model
 from denoiselab.settings.revisions import is_built_in, revision
@@ -16,15 +19,14 @@ from denoiselab.workspace import Record, Workspace
 MOST_LISTED = 8
 
 
-def best_trial(workspace: Workspace, codes: bool = False) -> tuple[Record, list[str]]:
-    """The trial, and notes on what was passed over. With `codes`, only stacks and probes compete."""
-    rankings = _rankings(workspace, codes)
+def best_trial(workspace: Workspace, use: Use = PREDICT) -> tuple[Record, list[str]]:
+    """The trial, and notes on what was passed over. Only those that are fit for this `use` compete."""
+    rankings = _rankings(workspace, use)
     candidates = {data: ranking for data, ranking in rankings.items() if _first_usable(workspace, ranking)}
     if not candidates:
-        kind = "stack or probe" if codes else "trial"
         raise UserError(
-            f"{workspace.root} has no finished {kind} with weights. Train one, with retrain=true if it was"
-            " pruned or came from a bundle, or set DENOISELAB_HOME."
+            f"{workspace.root} has no finished {use.kind} with weights. Train one, with retrain=true if it"
+            " was pruned or came from a bundle, or set DENOISELAB_HOME."
         )
     ranking = rankings[_data_set(workspace, candidates)]
     usable = (record for record in ranking if _is_usable(workspace, record))
@@ -46,16 +48,12 @@ def best_trial(workspace: Workspace, codes: bool = False) -> tuple[Record, list[
 def possible_best(workspace: Workspace) -> set[str]:
     """Every trial that `best` may mean: the best with weights of each data set and revision."""
     found = set()
-    for codes in (False, True):
-        for ranking in _rankings(workspace, codes).values():
+    for use in USES:
+        for ranking in _rankings(workspace, use).values():
             for code in {record.code for record in ranking}:
                 if winner := _first_usable(workspace, (r for r in ranking if r.code == code)):
                     found.add(winner.trial)
     return found
-
-
-def has_codes(record: Record) -> bool:
-    return record.settings.get("model.family") in ("stack", "probe")
 
 
 def summary(record: Record) -> str:
@@ -70,14 +68,17 @@ def summary(record: Record) -> str:
     )
 
 
-def _rankings(workspace: Workspace, codes: bool) -> dict[str, list[Record]]:
+def _rankings(workspace: Workspace, use: Use) -> dict[str, list[Record]]:
     """For each data set's checksum, its finished trials: the best setting first, from its best seed on."""
     records = {trial: workspace.read_trial(trial) for trial in workspace.ended() - workspace.deleted()}
     checksums = _checksums(workspace, records)
-    competing = [record for record in records.values() if not codes or has_codes(record)]
+    competing = [record for record in records.values() if use.is_possible(record.settings)]
     rankings = defaultdict(list)
     for trial in best_first(competing, checksums):
         rankings[checksums[trial]].append(records[trial])
+    if use.models_inputs:
+        for ranking in rankings.values():
+            ranking.sort(key=lambda record: record.measures.get("valid_fill_error", math.inf))
     return rankings
 
 
@@ -105,7 +106,8 @@ def _first_of_each(rankings: Mapping[str, list[Record]], fits: Callable[[Record]
 
 def _origin(workspace: Workspace, record: Record, checksum: str) -> str:
     """Where the data is read from and how it is split. It stays the same when a file is edited."""
-    settings = workspace.recipe(record.trial).trial["data"]
+    stored = parse_data(workspace.recipe(record.trial).trial["data"])
+    settings = stored.model_dump(mode="json", exclude={"folds", "decimal", "labelled_rows", "unlabelled"})
     return digest(settings if record.data_checksum == checksum else settings | {"train_rows": None})
 
 

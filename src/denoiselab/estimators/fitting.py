@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pytorch_lightning as pl
 import torch
 
@@ -36,11 +37,13 @@ def fit(
     seed: int,
     precision: Any,
     device: str,
+    unlabelled: np.ndarray | None = None,
 ) -> tuple[Predictor, History]:
     """Without `valid` rows it is unsupervised: a stack's layers are pre-trained, and its softmax is not."""
     trial = Trial(settings, _ARRAYS, seed, precision, data_checksum="")
     with torch.inference_mode(False):
-        trained = train_networks([trial], train, valid, classes, _GuestContext(device, valid is not None))
+        context = _GuestContext(device, valid is not None)
+        trained = train_networks([trial], train, valid, classes, context, unlabelled)
     predictor = Predictor(settings, trained.model.weights_of(0), precision, train.x.shape[1], classes)
     return predictor, trained.histories[0]
 

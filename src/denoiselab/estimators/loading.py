@@ -16,6 +16,7 @@ from denoiselab.estimators.scikit import (
     Training,
 )
 from denoiselab.estimators.trials import SavedTrial, open_trial
+from denoiselab.estimators.uses import CODES, PREDICT
 from denoiselab.workspace import Workspace
 
 T = TypeVar("T", bound=Training)
@@ -41,7 +42,7 @@ def load_trial(trial: str = "best", workspace: Path | str | None = None, *, code
 
     `trial` is as for `denoiselab predict`. The workspace defaults to $DENOISELAB_HOME, or else ./runs.
     """
-    saved = open_trial(Workspace.open(workspace), trial, codes)
+    saved = open_trial(Workspace.open(workspace), trial, CODES if codes else PREDICT)
     estimator: Applied
     if codes:
         estimator = _with_settings(CodeTransformer, saved)

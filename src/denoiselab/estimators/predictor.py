@@ -8,12 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from denoiselab.models import generation
 from denoiselab.models.baselines import Baseline
+from denoiselab.models.stack import PRETRAINED
 from denoiselab.settings.model import ModelSettings
 from denoiselab.training.build import classifier, members_of
 from denoiselab.training.rare_classes import shares
 
 ROWS = 500  # at a time, as when a trial is tested
+WALKBACKS, GIBBS_STEPS = 30, 1000  # of a chain, unless the caller says
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,59 @@ class Predictor:
         for layer in network.layers:
             x = _in_slices(layer.encode, x, network.members.dtype)
         return x
+
+    def decoded(self, codes: np.ndarray) -> np.ndarray:
+        """The reverse of `codes`, for layers that were not fine-tuned."""
+        network = self._network()
+
+        def down(h: Tensor) -> Tensor:
+            for layer in reversed(network.layers):
+                h = layer.decode(h).sigmoid()
+            return h
+
+        return _in_slices(down, codes, network.members.dtype)
+
+    def reconstructed(self, x: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+        """The rows denoised, and filled where `gaps` is true. There, `x` has a first guess."""
+        model = self._network() if self.settings.family == "dgsn" else self._pretrained()[0]
+
+        def reconstruct(rows_and_gaps: Tensor) -> Tensor:
+            rows, missing = rows_and_gaps[:, :, 0], rows_and_gaps[:, :, 1].bool()
+            if missing.any():
+                rows = generation.fill_gaps(model, rows, missing)
+            return torch.where(missing, rows, generation.denoise(model, rows))
+
+        return _in_slices(reconstruct, np.stack([x, gaps], 1), model.members.dtype)
+
+    def samples(self, count: int, seed: int, steps: int | None) -> tuple[np.ndarray, np.ndarray | None]:
+        """Each is the end of a chain of its own. A dGSN takes the classes in turn, and returns them too."""
+        dgsn = self.settings.family == "dgsn"
+        models = [self._network()] if dgsn else self._pretrained()
+        noise = generation.FreshNoise(0, seed, models[0].members.dtype)
+
+        def chains(held: Tensor) -> Tensor:
+            noise.rows = held.shape[1]
+            if dgsn:
+                return generation.walkback_chain(models[0], held[0], steps or WALKBACKS, noise)
+            return generation.gibbs_chain(models, steps or GIBBS_STEPS, noise)
+
+        classes = np.arange(count) % self.classes
+        return _in_slices(chains, classes, torch.long), classes if dgsn else None
+
+    def _pretrained(self) -> list[Any]:
+        """The layers whose decoders fit them: a probe's, or those that a stack kept from its stages."""
+        layers = self._network().layers
+        if self.settings.family == "probe":
+            return layers
+        kept = []
+        for number, layer in enumerate(layers):
+            start = f"{PRETRAINED}{number}."
+            if own := {
+                key.removeprefix(start): w for key, w in self.weights.items() if key.startswith(start)
+            }:
+                layer.load_weights([own])
+                kept.append(layer)
+        return kept
 
     def _network(self) -> Any:
         members = members_of([self.settings], [0], precision=self.precision)

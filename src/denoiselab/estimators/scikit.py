@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
@@ -110,7 +110,15 @@ class Training(Applied):
     """All parameters but those in `not_of_the_model` are settings of the model, as under `model.`."""
 
     model_name: ClassVar[str]  # in conf/model/
-    not_of_the_model = ("settings", "validation_fraction", "image", "precision", "device", "random_state")
+    not_of_the_model = (
+        "settings",
+        "validation_fraction",
+        "minus_one",
+        "image",
+        "precision",
+        "device",
+        "random_state",
+    )
 
     batch_size: int | str = "auto"
     settings: Mapping[str, Any] | None = None
@@ -131,7 +139,9 @@ class Training(Applied):
             return int(self.random_state)
         return int(generator.randint(2**31))
 
-    def _train(self, train: Split, valid: Split | None, classes: int, seed: int) -> Predictor:
+    def _train(
+        self, train: Split, valid: Split | None, classes: int, seed: int, unlabelled: np.ndarray
+    ) -> Predictor:
         from denoiselab.estimators.fitting import fit  # a process that only predicts needs no Lightning
 
         given = {key: value for key, value in self.get_params().items() if key not in self.not_of_the_model}
@@ -141,10 +151,12 @@ class Training(Applied):
         given = {
             key: value.item() if isinstance(value, np.generic) else value for key, value in given.items()
         }
-        size = DataSize(len(train.x), train.x.shape[1], classes)
+        size = DataSize(len(train.x), train.x.shape[1], classes, unlabelled=len(unlabelled))
         with _as_value_error():
             settings = model_settings(self.model_name, size, **given)
-            predictor, history = fit(settings, train, valid, classes, seed, self.precision, str(self.device))
+            predictor, history = fit(
+                settings, train, valid, classes, seed, self.precision, str(self.device), unlabelled
+            )
         if history.diverged_in or not all(np.isfinite(array).all() for array in predictor.weights.values()):
             message = divergence_message(history.diverged_in or "train", history.curves)
             raise ValueError(f"Training diverged. {message}".replace("model.", ""))
@@ -162,23 +174,29 @@ class Training(Applied):
 @dataclass(eq=False, repr=False, kw_only=True)
 class NetworkClassifier(Classifying, Training):
     validation_fraction: float | None = None
+    minus_one: str | None = None  # what the label -1 means: "class" or "unlabelled"
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         seed = self._begin()
         rows = self._training_rows(X)
         _, labels = check_X_y(rows.x, y, ensure_all_finite=False, estimator=self)
+        if self.minus_one not in (None, "class", "unlabelled"):
+            raise ValueError(f"minus_one={self.minus_one!r} is none of None, 'class' and 'unlabelled'.")
+        blank = ((labels == -1) | (labels == "-1")) & (self.minus_one == "unlabelled")
+        labelled, labels = np.flatnonzero(~blank), labels[~blank]
         check_classification_targets(labels)
         self.classes_, y = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y has only one class, and a classifier needs at least two.")
         names = [str(name).removesuffix(".0") for name in self.classes_]
-        if doubt := doubt_about_minus_one(dict(zip(names, np.bincount(y)))):
-            raise ValueError(f"{doubt} Give the class another label, or remove those rows.")
+        if not self.minus_one and (doubt := doubt_about_minus_one(dict(zip(names, np.bincount(y))))):
+            raise ValueError(f"{doubt} Give minus_one='class' or minus_one='unlabelled'.")
         train, valid = self._split(y, seed)
-        self.encoding_ = Encoding.fit(rows, train, self.image)
-        x, y = self.encoding_.apply(rows), y.astype(np.int64)
+        self.encoding_ = Encoding.fit(rows, np.r_[labelled[train], np.flatnonzero(blank)], self.image)
+        everything = self.encoding_.apply(rows)
+        x, y = everything[labelled], y.astype(np.int64)
         self.predictor_ = self._train(
-            Split(x[train], y[train]), Split(x[valid], y[valid]), len(self.classes_), seed
+            Split(x[train], y[train]), Split(x[valid], y[valid]), len(self.classes_), seed, everything[blank]
         )
         self._warn_of_collapse(x, y)
         return self
@@ -262,7 +280,7 @@ class CodeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainin
         rows = self._training_rows(X)
         self.encoding_ = Encoding.fit(rows, image=self.image)
         x = self.encoding_.apply(rows)
-        self.predictor_ = self._train(Split(x, np.zeros(len(x), np.int64)), None, 1, seed)
+        self.predictor_ = self._train(Split(x, np.zeros(len(x), np.int64)), None, 1, seed, x[:0])
         if np.ptp(x, axis=0).any() and np.ptp(self.predictor_.codes(x[:WATCHED_ROWS]), axis=0).max() < 1e-6:
             message = "CodeTransformer collapsed: every row has the same code. Lower pretrain_lr."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -271,6 +289,20 @@ class CodeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainin
     def transform(self, X: ArrayLike) -> np.ndarray:
         x = self._scaled(X)
         return self.predictor_.codes(x)
+
+    def inverse_transform(self, X: ArrayLike) -> np.ndarray | pd.DataFrame:
+        """The rows that these codes stand for, in the units and categories of the training rows."""
+        check_is_fitted(self, "predictor_")
+        if self.best_epoch_ is not None:
+            raise ValueError("A loaded stack's layers are fine-tuned, and cannot decode. Fit a clone of it.")
+        codes = check_array(X, dtype=_FLOATS)
+        if codes.shape[1] != self._n_features_out:
+            raise ValueError(f"X has {codes.shape[1]} columns, but a code has {self._n_features_out}.")
+        x, names = self.predictor_.decoded(codes), getattr(self, "feature_names_in_", None)
+        if not self.encoding_:
+            return x
+        table = self.encoding_.invert(x, names)
+        return table.to_numpy() if names is None else table
 
     @property
     def _n_features_out(self) -> int:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from denoiselab.errors import UserError
-from denoiselab.estimators.best import best_trial, has_codes
+from denoiselab.estimators.best import best_trial
+from denoiselab.estimators.uses import PREDICT, Use
 from denoiselab.report.names import printable
 from denoiselab.settings.checks import explained
 from denoiselab.settings.model import ModelSettings, parse_model
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
     from denoiselab.estimators.predictor import Predictor
 
+POOR_FILL_ERROR = 65  # percent
+
 
 class TrialWarning(UserWarning):
     """The trial can be applied, but its predictions may not be what its figures promise."""
@@ -32,20 +35,22 @@ class SavedTrial(NamedTuple):
     predictor: "Predictor"
 
 
-def open_trial(workspace: Workspace, name: str, codes: bool = False) -> SavedTrial:
-    """`name` is `best`, a trial's id, its start, or its run's id. With `codes`, it is a stack or a probe."""
+def open_trial(workspace: Workspace, name: str, use: Use = PREDICT) -> SavedTrial:
+    """`name` is `best`, a trial's id, its start, or its run's id."""
     if name == "best":
-        record, notes = best_trial(workspace, codes)
+        record, notes = best_trial(workspace, use)
         for note in notes:
             warnings.warn(note, TrialWarning, stacklevel=3)
     else:
         record = workspace.read_trial(_completed(workspace, name))
-    if codes and not has_codes(record):
-        raise UserError(f"Only stacks and probes have codes, and trial {record.trial} is of {record.model}.")
+    if not use.is_possible(record.settings):
+        raise UserError(f"{use.who_can}, and trial {record.trial} is of {record.model}.")
     weights, recipe = workspace.weights(record.trial), workspace.recipe(record.trial)
     with explained("model", f"Trial {record.trial}: "):
         settings = parse_model(recipe.trial["model"])
     _check_code(record, recipe, settings)
+    if use.models_inputs:
+        _check_as_a_model_of_inputs(record, weights)
     if record.status != "finished":
         warnings.warn(f"Trial {record.trial} {record.status}. {record.message}", TrialWarning, stacklevel=3)
     return SavedTrial(record, recipe, predictor_of(recipe, weights))
@@ -82,6 +87,27 @@ def _completed(workspace: Workspace, start: str) -> str:
             "Give `best`, or an id from `denoiselab export --out trials.csv`."
         )
     return found[0]
+
+
+def _check_as_a_model_of_inputs(record: Record, weights: Mapping[str, np.ndarray]) -> None:
+    from denoiselab.models.stack import PRETRAINED
+
+    error = record.measures.get("valid_fill_error")
+    if record.settings["model.family"] == "stack" and not any(
+        name.startswith(PRETRAINED) for name in weights
+    ):
+        raise UserError(
+            f"Trial {record.trial} kept only its fine-tuned layers, which cannot decode."
+            " Train it again with retrain=true."
+        )
+    if error is not None and error > POOR_FILL_ERROR:
+        warnings.warn(
+            f"Trial {record.trial} has learnt little of how its inputs go together: on validation rows, it"
+            f" fills gaps with {error:.0f}% of the squared error of column means. Try model=dgsn-plus, or a"
+            " higher model.pretrain_lr and model.pretrain_epochs.",
+            TrialWarning,
+            stacklevel=4,
+        )
 
 
 def _check_code(record: Record, recipe: Recipe, settings: ModelSettings) -> None:

@@ -1,12 +1,16 @@
 """SDA, SDAIC and DBN: greedy modules on top of each other, under a softmax."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from torch import Tensor, nn
 
 from denoiselab.cohort import Members, Model, Noise
 from denoiselab.models.base import Classifier, GreedyModule, uniform_matrix
 from denoiselab.models.units import cross_entropy
+
+PRETRAINED = "pretrained."  # a trial's weights also have layers as they were before fine-tuning, under this
 
 
 class Encoder(Model):
@@ -41,6 +45,11 @@ class Stack(Classifier):
     @property
     def layers(self) -> list[GreedyModule]:
         return list(self.encoder.layers)
+
+    def load_weights(self, weights: Sequence[Mapping[str, np.ndarray]]) -> None:
+        super().load_weights(
+            [{k: w for k, w in own.items() if not k.startswith(PRETRAINED)} for own in weights]
+        )
 
     def scores(self, x: Tensor) -> Tensor:
         """log softmax(e + U h)"""

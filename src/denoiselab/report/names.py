@@ -19,6 +19,7 @@ IN_NETWORK = ("model.depth", "model.module", "model.variant", "model.global_epoc
 POOLED = "ocr-letters"  # the data set whose folds are also averaged into one cell
 
 _AXES = {
+    "data.labelled_rows": "Labels",
     "model.width": "Hidden units",
     "model.depth": "Layers",
     "model.sigma": "Noise σ",
@@ -38,6 +39,7 @@ _MEASURES = {
     "test_balanced_error": "balanced test error (%)",
     "valid_balanced_error": "balanced validation error (%)",
     "valid_loss": "validation loss",
+    "valid_fill_error": "validation error in filling gaps (% of the means')",
     "test_correlation": "mean absolute correlation",
     "valid_correlation": "validation correlation",
     "v_live_diagonal_positive": "share of live units with a positive diagonal",

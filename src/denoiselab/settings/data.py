@@ -51,6 +51,8 @@ class _Data(_Settings):
     train_rows: PositiveInt | None = None
     valid_rows: PositiveInt | None = None
     test_rows: PositiveInt | None = None
+    labelled_rows: PositiveInt | None = None  # a trial's seed draws the training rows that keep their labels
+    unlabelled: Literal["use", "ignore"] = "use"
 
     @property
     def row_limits(self) -> tuple[int | None, int | None, int | None]:
@@ -63,14 +65,24 @@ class _Data(_Settings):
     @property
     def of_a_paper(self) -> bool:
         """Whether the papers' settings were chosen for these training rows."""
-        return self.name in NAMED_SETS and self.name != "digits" and self.train_rows is None
+        return (
+            self.name in NAMED_SETS and self.name != "digits" and not (self.train_rows or self.labelled_rows)
+        )
 
     def effective(self) -> dict[str, Any]:
         """The settings that affect a result. Files count by their content, not by their paths."""
         return self.model_dump(mode="json", exclude_none=True, exclude=self._without_effect())
 
+    def of_the_rows(self) -> dict[str, Any]:
+        """Those that make the data set, before a trial takes labels or unlabelled rows out of it."""
+        return {
+            key: value
+            for key, value in self.effective().items()
+            if key not in ("labelled_rows", "unlabelled")
+        }
+
     def _without_effect(self) -> set[str]:
-        return set()
+        return {"unlabelled"} if self.unlabelled == "use" and not self.labelled_rows else set()
 
 
 class NamedData(_Data):
@@ -145,7 +157,7 @@ class OwnData(_Data):
     split: Literal["random", "ordered"] | None = None  # None: random, with a warning for rows in time order
     folds: Annotated[int, Field(ge=2, le=20)] | None = None  # a trial validates on fold seed % folds
     image_shape: tuple[PositiveInt, PositiveInt] | None = None
-    minus_one: Literal["class"] | None = Field(None, exclude=True)  # only answers a check before training
+    minus_one: Literal["class", "unlabelled"] | None = None  # None: a class, unless that is in doubt
 
     @model_validator(mode="before")
     @classmethod
@@ -160,16 +172,21 @@ class OwnData(_Data):
         if self.valid_share + self.test_share >= 1:
             raise ValueError("valid_share and test_share together must be below 1")
         if self.folds and not self.can_have_folds:
-            raise ValueError("folds cannot go with split=ordered, valid_path, train_rows or valid_rows")
+            raise ValueError("folds cannot go with split=ordered, valid_path or a limit on the rows")
         return self
 
     @property
     def can_have_folds(self) -> bool:
-        stated = self.train_rows or self.valid_rows or getattr(self, "valid_path", None)
+        stated = self.train_rows or self.valid_rows or self.labelled_rows or getattr(self, "valid_path", None)
         return self.split != "ordered" and not stated
 
     def _without_effect(self) -> set[str]:
-        return {"split"} if self.split == "random" else set()
+        idle = super()._without_effect()
+        if self.split == "random":
+            idle.add("split")
+        if self.minus_one == "class":  # it only answers a check before training
+            idle.add("minus_one")
+        return idle
 
 
 class FileData(OwnData, Layout):
@@ -180,6 +197,7 @@ class FileData(OwnData, Layout):
     path: AbsolutePath
     valid_path: AbsolutePath | None = None
     test_path: AbsolutePath | None = None
+    unlabelled_path: AbsolutePath | None = None
     label: str | None = None  # None: the column named label or target, else the last
     drop: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()  # columns whose numbers are codes
@@ -197,6 +215,7 @@ class FileData(OwnData, Layout):
     @property
     def paths(self) -> dict[str, Path]:
         given = {"train": self.path, "valid": self.valid_path, "test": self.test_path}
+        given["unlabelled"] = self.unlabelled_path
         return {split: path for split, path in given.items() if path}
 
     @property
@@ -208,7 +227,8 @@ class FileData(OwnData, Layout):
         return super().effective() | {"decimal": self.decimal or "."}
 
     def _without_effect(self) -> set[str]:
-        idle = {"path", "valid_path", "test_path"} | {f"{split}_share" for split in self.paths}
+        idle = {"path", "valid_path", "test_path", "unlabelled_path"}
+        idle |= {f"{split}_share" for split in self.paths}
         return super()._without_effect() | idle | (set() if self.categories else {"categories"})
 
 

@@ -31,7 +31,7 @@ class Trial:
         dotted |= {f"data.{key}": value for key, value in self.data.effective().items()}
         if self.model.is_network:
             return dotted | self._run
-        return dotted | {"seed": self.seed} if self.data.folds else dotted
+        return dotted | {"seed": self.seed} if self.data.folds or self.data.labelled_rows else dotted
 
     @cached_property
     def id(self) -> str:
@@ -48,6 +48,8 @@ class Trial:
         """Trials with equal shapes can be members of one cohort."""
         precision = self.settings.get("precision")
         shared = [self.model.shape(), self.data.effective(), self.data_checksum, precision]
+        if self.data.labelled_rows:
+            return digest([*shared, self.seed])
         return digest([*shared, self.seed % self.data.folds] if self.data.folds else shared)
 
     @cached_property
@@ -57,7 +59,10 @@ class Trial:
         if not isinstance(model, GreedySettings) or not model.pretrain_epochs:
             return []
         code = revision(model.module_class())
-        ids = [digest([self.data.effective(), self.data_checksum, self._run, code, _ID_FORMAT])]
+        data = self.data.effective()
+        if self.data.unlabelled == "use":  # pre-training takes the same rows, however many have labels
+            data.pop("labelled_rows", None)
+        ids = [digest([data, self.data_checksum, self._run, code, _ID_FORMAT])]
         for layer in range(1, getattr(model, "depth", 1) + 1):
             ids.append(digest([ids[-1], model.of_layer(layer)])[:22])
         return ids[1:]

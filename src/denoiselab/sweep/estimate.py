@@ -45,12 +45,20 @@ def costs(trial: Trial) -> dict[str, Cost]:
     return {keys[phase]: cost for phase, cost in trial.model.costs(shape.features, shape.classes).items()}
 
 
+def rows_of_an_epoch(trial: Trial, phase: str) -> int:
+    """`phase` is a key of `costs`. A dGSN's epoch also repeats labelled rows, which is not counted."""
+    shape = shape_of(trial)
+    needs_labels = phase == trial.id and trial.model.family != "dgsn"
+    return shape.train_rows if needs_labels else shape.train_rows + shape.unlabelled_rows
+
+
 def memory(trials: Sequence[Trial]) -> int:
     """Bytes at the peak, for these trials as one cohort, beyond what the libraries take by being loaded."""
     model: Any = trials[0].model
     shape, number = shape_of(trials[0]), 8 if trials[0].precision == "fp64" else 4
     rows = shape.train_rows + shape.valid_rows + shape.test_rows
     fixed = SLACK + (rows + shape.train_rows + shape.valid_rows) * shape.features * number
+    fixed += 4 * shape.unlabelled_rows * shape.features * number
     if isinstance(model, BaselineSettings):  # copies in fp64, and a histogram of each feature at each leaf
         return fixed + shape.features * (24 * rows + 5120 * model.leaves) + 32 * rows * shape.classes
     if not model.is_network:
@@ -64,7 +72,9 @@ def memory(trials: Sequence[Trial]) -> int:
     if isinstance(model, ProbeSettings):
         each += 14 * model.width**2  # covariances and their eigenvectors, in fp64
     codes = (
-        len({trial.stages[-2] for trial in trials if len(trial.stages) > 1}) * shape.train_rows * model.width
+        len({trial.stages[-2] for trial in trials if len(trial.stages) > 1})
+        * (shape.train_rows + shape.unlabelled_rows)
+        * model.width
     )
     noise = 2 * len({trial.seed for trial in trials}) * max(2**22, 2 * batch * last.units)
     return fixed + number * (len(trials) * each + codes + noise)
@@ -108,7 +118,9 @@ def work(trials: Sequence[Trial]) -> float:
         shape = shape_of(trial)
         rows = shape.train_rows + shape.valid_rows + shape.test_rows
         for key, cost in costs(trial).items():
-            flops[key] = 2.0 * (cost.epochs * shape.train_rows * cost.products + rows * cost.forward)
+            flops[key] = 2.0 * (
+                cost.epochs * rows_of_an_epoch(trial, key) * cost.products + rows * cost.forward
+            )
     return sum(flops.values())
 
 
@@ -125,6 +137,9 @@ def disk(trials: Sequence[Trial]) -> int:
             continue
         phases = {key: cost for key, cost in costs(trial).items() if not key.endswith("/global")}
         sizes |= {key: (8 if trial.precision == "fp64" else 4) * cost.weights for key, cost in phases.items()}
+        if trial.model.family == "stack":  # it also keeps its first stage, and a DBN all
+            kept = trial.stages if dict(trial.model)["module"] == "rbm" else trial.stages[:1]
+            sizes[trial.id] += sum(sizes[stage] for stage in kept)
         sizes[trial.id] += MEGABYTE // 5 + 1500 * sum(cost.epochs for cost in phases.values())
     return sum(sizes.values())
 
@@ -147,7 +162,8 @@ def seconds(cohorts: Sequence[Sequence[Trial]], pace_of: Callable[[Trial], Pace]
             continue
         for keys, cost in zip(zip(*map(costs, cohort)), costs(first).values()):
             own_batch = keys[0] == first.id and getattr(first.model, "finetune_batch_size", None)
-            batch = min(own_batch or first.model.batch_size, shape.train_rows)
+            epoch_rows = rows_of_an_epoch(first, keys[0])
+            batch = min(own_batch or first.model.batch_size, epoch_rows)
             members = len(set(keys) - counted)
             counted |= set(keys)
             step = members * (
@@ -155,7 +171,7 @@ def seconds(cohorts: Sequence[Sequence[Trial]], pace_of: Callable[[Trial], Pace]
                 + cost.weights * (pace.weight + cost.layers * pace.weight_use)
                 + batch * cost.units * pace.unit
             )
-            steps = cost.epochs * math.ceil(shape.train_rows / batch)
+            steps = cost.epochs * math.ceil(epoch_rows / batch)
             validated = cost.epochs * shape.valid_rows / getattr(first.model, "validate_every", 1)
             total += steps * (step + bool(members) * (2 + cost.layers) * pace.layer)
             total += 2 * members * cost.forward * (validated / pace.products + rows / pace.scoring)

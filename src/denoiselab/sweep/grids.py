@@ -159,8 +159,8 @@ class Expander:
             settings["train_rows"] = MOST_SVM_ROWS
         with explained("data"):
             data = parse_data(settings)
-        rows, _, _, features, classes = describe(data)
-        size = DataSize(rows, features, classes, isinstance(data, NamedData), data.of_a_paper)
+        rows, _, _, features, classes, unlabelled = describe(data)
+        size = DataSize(rows, features, classes, isinstance(data, NamedData), data.of_a_paper, unlabelled)
         return data, checksum(data), size
 
     def _with_folds(self, raw: dict[str, Any]) -> dict[str, Any]:
@@ -187,7 +187,8 @@ class Expander:
             run = _Run.model_validate(resolved)
         folds = data.folds or 1
         for seed in range(folds) if each_fold else [run.seed]:
-            yield Trial(model, data, seed if model.is_network else seed % folds, run.precision, data_checksum)
+            matters = model.is_network or data.labelled_rows
+            yield Trial(model, data, seed if matters else seed % folds, run.precision, data_checksum)
 
 
 def _model_settings(written: dict[str, Any], resolved: dict[str, Any], size: DataSize) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from denoiselab.training.baselines import train_baselines
 from denoiselab.training.batches import Slices
 from denoiselab.training.context import Context
 from denoiselab.training.failures import collapse_message, divergence_message, silent_classes
+from denoiselab.training.filling import fill_errors
 from denoiselab.training.laterals import lateral_measures, strongest_links
 from denoiselab.training.networks import Trained, on_device, train_networks
 from denoiselab.training.outcome import Outcome
@@ -31,12 +32,15 @@ def train_cohort(trials: Sequence[Trial], dataset: Dataset, context: Context) ->
     first = trials[0]
     if first.data.folds:
         dataset = dataset.fold(first.seed % first.data.folds, first.data.folds)
+    if first.data.labelled_rows:
+        dataset = dataset.with_few_labels(first.data.labelled_rows, first.seed)
     if first.model.family == "baseline":
         outcomes = train_baselines(trials, dataset)
     elif first.model.family == "svm":
         outcomes = _assess_svms(trials, dataset)
     else:
-        trained = train_networks(trials, *dataset.for_training(), len(dataset.classes), context)
+        unlabelled = dataset.unlabelled if first.data.unlabelled == "use" else None
+        trained = train_networks(trials, *dataset.for_training(), len(dataset.classes), context, unlabelled)
         outcomes = _assess(trials, trained, dataset, context.device)
     inputs = sample_inputs(dataset)
     for outcome in outcomes:
@@ -59,6 +63,8 @@ def _assess(
             tally.add(x, y)
         measures[f"{name}_error"] = tally.means()[0]
     measures["valid_loss"] = tallies["valid"].means()[1]
+    if denoiser := trained.denoiser:
+        measures["valid_fill_error"] = fill_errors(denoiser.to(device), dataset, device)
     links = None
     if isinstance(model, Probe):
         correlations = {name: model.correlations(rows[name]) for name in ("valid", "test")}
@@ -83,7 +89,7 @@ def _assess(
             if scores:
                 outcome.measures |= rare_class_measures(trial.model, dataset, *(s[member] for s in scores))
             outcome.best_epoch, outcome.predictions = history.best_epoch, predictions[member]
-            outcome.weights, outcome.pictures = model.weights_of(member), pictures[member]
+            outcome.weights, outcome.pictures = trained.weights_of(member), pictures[member]
         if history.diverged_in or not finite:
             outcome.status, outcome.message = (
                 "diverged",

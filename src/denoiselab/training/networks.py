@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,8 +11,11 @@ import torch
 from torch import Tensor
 
 from denoiselab.data import Split
-from denoiselab.models.base import Classifier
+from denoiselab.models.base import Classifier, GreedyModule
+from denoiselab.models.dgsn import DGSN
 from denoiselab.models.probe import Probe
+from denoiselab.models.rbm import RBM
+from denoiselab.models.stack import PRETRAINED, Stack
 from denoiselab.settings.trial import Trial
 from denoiselab.training import phases
 from denoiselab.training.batches import CohortData, Rows, Slices
@@ -38,6 +42,19 @@ class Trained:
     model: Classifier  # on the context's device, with each member's best weights
     histories: list[History]
     products: torch.dtype
+    pretrained: list[GreedyModule] = field(default_factory=list)  # fine-tuning ruins a stack's own decoders
+
+    @property
+    def denoiser(self) -> DGSN | GreedyModule | None:
+        if isinstance(self.model, Probe):
+            return self.model.module
+        return self.model if isinstance(self.model, DGSN) else next(iter(self.pretrained), None)
+
+    def weights_of(self, member: int) -> dict[str, np.ndarray]:
+        weights = self.model.weights_of(member)
+        for number, layer in enumerate(self.pretrained):
+            weights |= {f"{PRETRAINED}{number}.{name}": w for name, w in layer.weights_of(member).items()}
+        return weights
 
 
 def on_device(split: Split, device: torch.device, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
@@ -45,17 +62,27 @@ def on_device(split: Split, device: torch.device, dtype: torch.dtype) -> tuple[T
 
 
 def train_networks(
-    trials: Sequence[Trial], train: Split, valid: Split | None, classes: int, context: Context
+    trials: Sequence[Trial],
+    train: Split,
+    valid: Split | None,
+    classes: int,
+    context: Context,
+    unlabelled: np.ndarray | None = None,
 ) -> Trained:
-    """Without validation rows, the last epoch's weights are kept."""
+    """Without validation rows, the last epoch's weights are kept. Phases that need no label take all rows."""
     settings, precision = [trial.model for trial in trials], trials[0].precision
     seeds = [trial.seed for trial in trials]
     members = members_of(settings, seeds, "train", precision)
     products = products_dtype(precision, members, context.device)
     x, y = on_device(train, context.device, members.dtype)
+    all_x = x
+    if unlabelled is not None and len(unlabelled):
+        all_x = torch.cat([x, torch.from_numpy(unlabelled).to(x)])
     histories = [History() for _ in trials]
 
-    def fit(training: CohortTraining, valid: tuple[Tensor, Tensor] | None = None) -> None:
+    def fit(
+        training: CohortTraining, x: Tensor, y: Tensor, valid: tuple[Tensor, Tensor] | None = None
+    ) -> None:
         dtype = products_dtype(precision, training.members, context.device)
         data = CohortData(training.members, Rows(x[None].to(dtype), y), valid)
         context.fit(Phase(training.members.phase, training, data, [[trial.id] for trial in trials]))
@@ -64,23 +91,29 @@ def train_networks(
             if end == "diverged" and not history.diverged_in:
                 history.diverged_in = training.members.phase
 
-    pretrain(trials, x, context)
+    pretrain(trials, all_x, context)
     model: Any = classifier(settings[0], members, x.shape[1], classes)
     _load_stages(trials, model, histories, context)
     if isinstance(model, Probe):
         model.to(context.device).fit_read_out(Slices(x, y))
         return Trained(model, histories, products)
+    pretrained = []
+    if (
+        isinstance(model, Stack) and trials[0].stages
+    ):  # the first layer reconstructs, and a DBN samples with all
+        pretrained = deepcopy(model.layers if type(model.layers[0]) is RBM else model.layers[:1])
     if getattr(settings[0], "global_epochs", 0):
         model.encoder.members = members_of(settings, seeds, "global", precision)
-        fit(phases.GlobalFineTuning(model.encoder, precision))
+        fit(phases.GlobalFineTuning(model.encoder, precision), all_x, y.new_zeros(len(all_x)))
     training = getattr(phases, settings[0].lightning_module)(model, precision)
-    fit(training, on_device(valid, context.device, products) if valid else None)
+    rows, labels = training.training_rows(x, y, all_x[len(x) :])
+    fit(training, rows, labels, on_device(valid, context.device, products) if valid else None)
     training.to(context.device)  # Lightning leaves it on the CPU
     training.restore_best()
     for history, best, single_class in zip(histories, training.best, training.single_class):
         history.best_epoch = best.epoch if math.isfinite(best.error) else None
         history.single_class = single_class
-    return Trained(model, histories, products)
+    return Trained(model, histories, products, pretrained)
 
 
 def _load_stages(trials: Sequence[Trial], model: Any, histories: list[History], context: Context) -> None:

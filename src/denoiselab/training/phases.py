@@ -15,6 +15,10 @@ from denoiselab.training.batches import Block
 from denoiselab.training.module import CohortTraining
 from denoiselab.training.supervised import SupervisedTraining, Tally
 
+NO_LABEL = -1
+UNLABELLED_PER_LABEL = 3  # in a dGSN's epoch, which repeats the labelled rows if there are too few
+SURE_ABOVE = 0.9  # the score from which dGSN-plus takes its own prediction for a row's label
+
 
 class Pretraining(CohortTraining):
     """One greedy module learns, without labels, from the inputs or from the codes of the layer below."""
@@ -71,9 +75,27 @@ class DGSNTraining(SupervisedTraining):
         super().__init__(network, precision)
         self.momentum = self.members.each("momentum")
         self.lambda_ = self.members.each("lambda_end")
+        self.labelled_share = 1.0  # of an epoch's rows
+
+    def training_rows(self, x: Tensor, y: Tensor, unlabelled: Tensor) -> tuple[Tensor, Tensor]:
+        if not len(unlabelled):
+            return x, y
+        repeats = max(1, len(unlabelled) // (UNLABELLED_PER_LABEL * len(x)))
+        labels = torch.cat([*[y] * repeats, y.new_full([len(unlabelled)], NO_LABEL)])
+        self.labelled_share = repeats * len(x) / len(labels)
+        return torch.cat([*[x] * repeats, unlabelled]), labels
+
+    def targets(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """A class for every row, and its weight in the class cost: each step must do the same work."""
+        return y.clamp(min=0), (y != NO_LABEL).to(self.members.dtype) / self.labelled_share
 
     def costs(self, x: Tensor, y: Tensor, noise: Noise) -> dict[str, Tensor]:
-        generative, discriminative = self.model.costs(x, y, noise)
+        if self.labelled_share == 1:
+            generative, discriminative = self.model.costs(x, y, noise)
+        else:
+            classes, weights = self.targets(x, y)
+            generative, unweighted = self.model.costs(x, classes, noise)
+            discriminative = weights * unweighted
         loss = self.model.hybrid(generative, discriminative, self.lambda_[:, 0])
         return {"loss": loss, "generative_loss": generative, "discriminative_loss": discriminative}
 
@@ -99,12 +121,24 @@ class DGSNPlusTraining(DGSNTraining):
     def __init__(self, network: DGSNPlus, precision: str = "auto") -> None:
         super().__init__(network, precision)
         self.clip = self.members.each("clip")
+        self.pseudo_label_weight = self.members.each("pseudo_label_weight")
+        self.guesses = bool(self.pseudo_label_weight.any())
         self.average = deepcopy(network)
         self._tally = Tally(self.average)
 
     @property
     def judged(self) -> DGSNPlus:
         return self.average
+
+    def targets(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """Under noise, an unlabelled row should get the class that the network is sure of without noise."""
+        classes, weights = super().targets(x, y)
+        if not self.guesses:
+            return classes, weights
+        with torch.no_grad():
+            confidence, guess = self.model.scores(x).max(2)
+        guessed = (y == NO_LABEL) & (confidence > SURE_ABOVE)
+        return torch.where(guessed, guess, classes), weights + guessed * self.pseudo_label_weight[:, 0]
 
     def configure_optimizers(self) -> CohortSGD:
         return ClippedSGD(self.model, self.rate, self.momentum, self.clip)

@@ -16,7 +16,7 @@ SIDE = 56  # pixels that an image gets at least, since viewers blur what they en
 def sample_inputs(dataset: Dataset) -> dict[str, np.ndarray]:
     if dataset.image_shape is None:
         return {}
-    return {"inputs": _tile(torch.from_numpy(dataset.train.x[: 3 * COLUMNS]), dataset.image_shape)}
+    return {"inputs": tile(torch.from_numpy(dataset.train.x[: 3 * COLUMNS]), dataset.image_shape)}
 
 
 def pictures_of(model: Classifier, dataset: Dataset, links: Links | None) -> list[dict[str, np.ndarray]]:
@@ -29,17 +29,17 @@ def pictures_of(model: Classifier, dataset: Dataset, links: Links | None) -> lis
     sweeps = [reconstruction for reconstruction, _ in model.walk(x)] if isinstance(model, DGSN) else []
     for member, drawn in enumerate(pictures):
         filters = _as_grey(weights[member].T)
-        drawn["filters"] = _tile(filters[: 6 * COLUMNS], shape)
+        drawn["filters"] = tile(filters[: 6 * COLUMNS], shape)
         if sweeps:
-            drawn["walkback"] = _tile(
+            drawn["walkback"] = tile(
                 torch.cat([x[0], *(sweep[member] for sweep in sweeps)]), shape, x.shape[1]
             )
         if links:
             for name, pairs in {"positive": links.positive, "negative": links.negative}.items():
                 shown = pairs[member, :COLUMNS]
-                drawn[f"pairs-{name}"] = _tile(filters[shown.T.flatten()], shape, len(shown))
+                drawn[f"pairs-{name}"] = tile(filters[shown.T.flatten()], shape, len(shown))
             contest = torch.cat([links.contested[member, None], filters[links.rivals[member]]])
-            drawn["inhibition"] = _tile(contest, shape, 3)
+            drawn["inhibition"] = tile(contest, shape, 3)
     return pictures
 
 
@@ -50,7 +50,7 @@ def _as_grey(filters: Tensor) -> Tensor:
     return filters / (2 * limit) + 0.5
 
 
-def _tile(images: Tensor, shape: tuple[int, int], columns: int = COLUMNS) -> np.ndarray:
+def tile(images: Tensor, shape: tuple[int, int], columns: int = COLUMNS) -> np.ndarray:
     """Rows of values in [0, 1], as a grid of images with light grey lines between them."""
     grey = (255 * images.nan_to_num().clamp(0, 1)).round().byte().cpu().numpy().reshape(-1, *shape)
     zoom, line = -(-SIDE // max(shape)), 2

@@ -62,6 +62,10 @@ class SupervisedTraining(CohortTraining):
         """The model that is validated, kept and asked for predictions."""
         return self.model
 
+    def training_rows(self, x: Tensor, y: Tensor, unlabelled: Tensor) -> tuple[Tensor, Tensor]:
+        """The rows of an epoch, and their labels. Only some costs can learn from the `unlabelled` ones."""
+        return x, y
+
     def forward(self, x: Tensor) -> Tensor:
         """Class scores: (rows, classes) from a cohort of one, else (members, rows, classes)."""
         return self.judged.scores(self.with_member_axis(x)[0].to(self.members.dtype)).squeeze(0)

@@ -11,7 +11,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from denoiselab.errors import UserError
@@ -22,11 +22,12 @@ _AUTO = re.compile(r"(?:(?P<paper>\S+) or )?auto(?:\*(?P<factor>\d*\.?\d+))?")
 
 
 class DataSize(NamedTuple):
-    rows: int  # for training
+    rows: int  # for training, with labels
     features: int
     classes: int
     named: bool = False  # one of the built-in sets of images
     of_a_paper: bool = False  # and one of the papers', with all of its training rows
+    unlabelled: int = 0  # further rows
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Sizing:
     classes: int
     named: bool
     of_a_paper: bool
+    unlabelled: int
     settings: Mapping[str, Any]
     stated: set[str]  # the settings that are not left to their defaults
 
@@ -46,13 +48,18 @@ class Sizing:
         valid = isinstance(value, int | float) and 0 < value < math.inf
         return value if valid else 1  # the check of the settings will name it
 
+    @property
+    def with_unlabelled(self) -> "Sizing":
+        """For the phases that learn from all rows."""
+        return replace(self, rows=self.rows + self.unlabelled, unlabelled=0)
+
     def width(self) -> int:
         """More units than the features can feed only weaken each one's signal."""
-        wanted = max(min(3 * self.rows**0.5, 4 * self.features), 4 * self.classes)
+        wanted = max(min(3 * self.with_unlabelled.rows**0.5, 4 * self.features), 4 * self.classes)
         return 2 ** min(9, max(6, round(math.log2(wanted))))
 
     def batch_size(self) -> int:
-        return 32 if self.rows < 20_000 else 100
+        return 32 if self.with_unlabelled.rows < 20_000 else 100
 
     def epochs(self, share: float = 1) -> int:
         updates = share * max(1000, 60 * self.rows**0.5) * max(1, self.classes / 10) ** 0.5

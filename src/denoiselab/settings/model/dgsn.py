@@ -44,7 +44,7 @@ class DGSNSettings(ModelSettings):
     rules: ClassVar[dict[str, Rule]] = {
         "width": Sizing.width,
         "batch_size": Sizing.batch_size,
-        "epochs": Sizing.epochs,
+        "epochs": lambda s: s.with_unlabelled.epochs(),
         "validate_every": lambda s: math.ceil(s["epochs"] / 25),
         "init_scale": _init_scale,
         "lr": _rate,
@@ -116,7 +116,10 @@ class DGSNSettings(ModelSettings):
 class DGSNPlusSettings(DGSNSettings):
     lightning_module = "DGSNPlusTraining"
     copies_of_weights = 6  # with the average
-    rules = DGSNSettings.rules | {"corruption_level": lambda s: min(0.3, max(0.1, 0.02 * s.features**0.5))}
+    rules = DGSNSettings.rules | {
+        "corruption_level": lambda s: min(0.3, max(0.1, 0.02 * s.features**0.5)),
+        "pseudo_label_weight": lambda s: 1.0 if s.unlabelled else 0.0,
+    }
 
     class_layer: Literal["softmax", "rectifier"]
     centred: bool
@@ -127,6 +130,7 @@ class DGSNPlusSettings(DGSNSettings):
     clip: NonNegative
     warm_up: ProperShare
     averaging: Share
+    pseudo_label_weight: NonNegative = 0.0
 
     def without_effect(self) -> set[str]:
         idle = super().without_effect()

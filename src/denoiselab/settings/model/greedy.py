@@ -53,9 +53,11 @@ class GreedySettings(ModelSettings):
     rules: ClassVar[dict[str, Rule]] = {
         "width": Sizing.width,
         "batch_size": Sizing.batch_size,
-        "pretrain_epochs": lambda s: s.epochs(1 / 3),
+        "pretrain_epochs": lambda s: s.with_unlabelled.epochs(1 / 3),
         # An RBM takes features for probabilities of bits; trained hard, it forgets how they vary.
-        "pretrain_lr": lambda s: _per_example(s, 0.01 if s.settings["module"] in ("rbm", "srbm") else 0.04),
+        "pretrain_lr": lambda s: _per_example(
+            s.with_unlabelled, 0.01 if s.settings["module"] in ("rbm", "srbm") else 0.04
+        ),
         # The papers' gain of 1 leaves a narrow stack all but linear, and too faint to fine-tune.
         "init_gain": lambda s: max(8.0, 20 / s.features**0.5),
         # Few features give faint codes. Masked hard, the layers above learn to ignore them.
