@@ -1,7 +1,9 @@
 """`make same-results`: list today's code under its earlier revisions, if it gives the same numbers.
 
 Small runs of every variant, in fp64, are compared with those in recorded_runs.json: every curve, measure and
-weight. A family whose numbers moved is refused. With --new-revision, it gets a revision of its own instead.
+weight. So are the losses of a few in bf16.
+
+A family whose numbers moved is refused. With --new-revision, it gets a revision of its own instead.
 """
 
 import argparse
@@ -23,7 +25,7 @@ from denoiselab.data import checksum, load
 from denoiselab.settings import revisions
 from denoiselab.settings.compose import Composer, model_settings
 from denoiselab.settings.data import NamedData
-from denoiselab.settings.model import ModelSettings, parse_model
+from denoiselab.settings.model import parse_model
 from denoiselab.settings.model.greedy import MODULES, GreedySettings
 from denoiselab.settings.trial import Trial
 from denoiselab.training.assessment import train_cohort
@@ -33,12 +35,14 @@ from denoiselab.training.outcome import Outcome
 SMALL_RUNS = Path(__file__).with_name("small_runs.yaml")
 RUNS = Path(__file__).with_name("recorded_runs.json")
 TOLERANCE = 1e-6  # Gaussian noise is drawn in fp32, whose last bit differs between processors
+BF16_TOLERANCE = 0.01
 DATA = NamedData(name="digits", train_rows=150, valid_rows=60, test_rows=60)
 
 Numbers = dict[str, float]
 
 
-def runs() -> Iterator[tuple[str, ModelSettings, NamedData]]:
+def runs() -> Iterator[tuple[str, list[Trial]]]:
+    """Each is one cohort."""
     declared = yaml.safe_load(SMALL_RUNS.read_bytes())
     variants = declared["once"]
     for module, own in _greedy_modules().items():
@@ -46,7 +50,9 @@ def runs() -> Iterator[tuple[str, ModelSettings, NamedData]]:
             variants[f"{family} of {module}"] = settings | own | {"module": module}
     for name, settings in variants.items():
         data = DATA.model_copy(update={"labelled_rows": settings.pop("labelled_rows", None)})
-        yield name, parse_model(settings | {"name": "check"}), data
+        seeds, precision = settings.pop("seeds", [5]), settings.pop("precision", "fp64")
+        model = parse_model(settings | {"name": "check"})
+        yield name, [Trial(model, data, seed, precision, checksum(DATA)) for seed in seeds]
 
 
 def _greedy_modules() -> dict[str, dict[str, object]]:
@@ -65,7 +71,9 @@ def numbers_of(outcome: Outcome) -> Numbers:
     if outcome.best_epoch is not None:
         arrays |= {f"weights/{name}": np.abs(array) for name, array in outcome.weights.items()}
     sums = {name: np.ravel(array) @ np.linspace(1, 2, np.size(array)) for name, array in arrays.items()}
-    numbers = sums | outcome.measures | {"best_epoch": outcome.best_epoch or 0}
+    numbers = sums | outcome.measures | {"best_epoch": outcome.best_epoch or 0, outcome.status: 1}
+    if outcome.arithmetic == "bf16":  # its rounding is free to change, and may flip a prediction
+        numbers = {f"{name} in bf16": value for name, value in sums.items() if name.endswith("loss")}
     return {name: float(f"{value:.10g}") for name, value in numbers.items()}
 
 
@@ -73,9 +81,11 @@ def numbers_of(outcome: Outcome) -> Numbers:
 def measure() -> dict[str, dict[str, Numbers]]:
     """For each family, the numbers of each run. Stages are families of their own."""
     dataset, found = load(DATA), dict[str, dict[str, Numbers]]()
-    for name, model, data in runs():
-        (outcome,) = train_cohort([Trial(model, data, 5, "fp64", checksum(DATA))], dataset, Context("cpu"))
-        numbers = numbers_of(outcome)
+    for name, cohort in runs():
+        first, *others = map(numbers_of, train_cohort(cohort, dataset, Context("cpu")))
+        model, numbers = cohort[0].model, first
+        for trial, more in zip(cohort[1:], others):
+            numbers |= {f"{key}, seed {trial.seed}": value for key, value in more.items()}
         found.setdefault(revisions.family(*model.classes()), {})[name] = numbers
         if isinstance(model, GreedySettings):
             stages = {key: value for key, value in numbers.items() if key.startswith("pretrain")}
@@ -85,8 +95,9 @@ def measure() -> dict[str, dict[str, Numbers]]:
 
 def sources() -> dict[str, str]:
     """Today's hash of each family."""
-    classes = [model.classes() for _, model, _ in runs()]
-    classes += [[model.module_class()] for _, model, _ in runs() if isinstance(model, GreedySettings)]
+    models = [cohort[0].model for _, cohort in runs()]
+    classes = [model.classes() for model in models]
+    classes += [[model.module_class()] for model in models if isinstance(model, GreedySettings)]
     return {revisions.family(*names): revisions.source(*names) for names in classes}
 
 
@@ -95,7 +106,8 @@ def differences(recorded: dict[str, Numbers], found: dict[str, Numbers]) -> Iter
     for run, numbers in recorded.items():
         for name, before in numbers.items():
             now = found.get(run, {}).get(name, math.nan)
-            if not math.isclose(now, before, rel_tol=TOLERANCE, abs_tol=TOLERANCE / 10):
+            tolerance = BF16_TOLERANCE if name.endswith("bf16") else TOLERANCE
+            if not math.isclose(now, before, rel_tol=tolerance, abs_tol=TOLERANCE / 10):
                 yield f"{run}: {name} was {before}, and is {now}"
 
 

@@ -28,6 +28,8 @@ once:
   sda, small batches: {<<: *stack, module: da, finetune_batch_size: 4}
   sdaic, held updates: {<<: *stack, module: daic, depth: 1, width: 512, pretrain_epochs: 0, batch_size: 8, lr: 0.001}
   sda, stopped early: {<<: *stack, module: da, lr: 0.3, epochs: 8, patience: 1}
+  sda, members that stop apart: {<<: *stack, module: da, lr: 0.3, epochs: 8, patience: 1, seeds: [5, 6, 7]}
+  sdaic in bf16: {<<: *stack, module: daic, precision: bf16}
   sdaic, L1: {<<: *stack, module: daic, l1: 0.002, masking: independent}
   sda, mean bias: {<<: *stack, module: da, input_bias: mean}
   sda, few labels: {<<: *stack, module: da, global_epochs: 1, labelled_rows: 20}  # a setting of the data
@@ -52,6 +54,7 @@ once:
     epochs: 3
     validate_every: 1
   dgsn, clamped: {<<: *dgsn, visible: clamped, depth: 2, class_sigma: 0.1, validate_every: 2}
+  dgsn in bf16: {<<: *dgsn, lr: 0.3, precision: bf16}
   dgsn, two paths: {<<: *dgsn, unit: two-path, lambda_schedule: static}
   dgsn, straight-through: {<<: *dgsn, class_gradient: straight-through}
   dgsn, few labels: {<<: *dgsn, labelled_rows: 20}
@@ -68,6 +71,7 @@ once:
     clip: 0.1
     warm_up: 0.5
     averaging: 0.5
+  dgsn-plus in bf16: {<<: *plus, precision: bf16}
   dgsn-plus, masked: {<<: *plus, corruption: mask, class_layer: rectifier, visible: clamped}
   dgsn-plus, few labels: {<<: *plus, pseudo_label_weight: 1.0, labelled_rows: 20, init_scale: 0.6}
 
