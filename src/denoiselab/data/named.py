@@ -138,7 +138,8 @@ def describe(settings: NamedData) -> DataShape:
 
 
 def checksum(settings: NamedData) -> str:
-    return digest(_whole_checksum(settings), describe(settings))
+    train, valid, test, features, classes, _ = describe(settings)  # it has no unlabelled rows of its own
+    return digest(_whole_checksum(settings), [train, valid, test, features, classes])
 
 
 def cache_entry(settings: NamedData) -> Path:
