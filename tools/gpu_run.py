@@ -28,7 +28,7 @@ PIP, DENOISELAB = [sys.executable, "-m", "pip"], [sys.executable, "-m", "denoise
 
 
 def fetch_wheels(args: argparse.Namespace) -> None:
-    common = ["--quiet", "--no-deps", "--constraint", ROOT / "constraints.txt"]
+    common = ["--quiet", "--no-deps", "--constraint", str(ROOT / "constraints.txt")]
     subprocess.run([*PIP, "wheel", *common, "--wheel-dir", args.wheels, *PURE_PYTHON.split()], check=True)
     target = ["--only-binary=:all:", "--python-version", args.python, "--platform", args.platform]
     subprocess.run([*PIP, "download", *common, *target, "--dest", args.wheels, "pydantic-core"], check=True)

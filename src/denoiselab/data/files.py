@@ -185,8 +185,10 @@ def read_new_rows(path: Path | str, schema: Mapping[str, Any], **layout_override
         first = error.errors()[0]
         raise UserError(f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}.") from error
     encoding = Encoding.of(schema)
-    names = [schema.get(key) for key in ("feature_names", "label", "header")]
-    columns = KnownColumns(encoding.columns, *names, labelled=False, categories=encoding.categories)  # type: ignore[misc]
+    names, label, header = (schema.get(key) for key in ("feature_names", "label", "header"))
+    columns = KnownColumns(
+        encoding.columns, names, label, header, labelled=False, categories=encoding.categories
+    )
     refuse_if_too_large(path, estimate_values(path))
     rows = read_rows(path, layout, columns)
     check_width(rows, encoding.columns)

@@ -73,7 +73,7 @@ def refuse(faults: list[str]) -> None:
     causes: dict[str, list[str]] = {}
     for cause, _, cure in (fault.partition("\n") for fault in faults):
         causes.setdefault(cure, []).append(cause)
-    lines = []
+    lines: list[str] = []
     for cure, found in causes.items():
         more = f"There are {len(found) - MOST_FAULTS:,} more like these." if found[MOST_FAULTS:] else ""
         lines += filter(None, [*found[:MOST_FAULTS], more, cure])

@@ -63,7 +63,7 @@ def experiment_and_tags(config: DictConfig) -> tuple[str | None, dict[str, str]]
 def _dotted(tags: Any, prefix: str = "") -> dict[str, str]:
     if not isinstance(tags, dict):
         raise UserError("Each of the tags needs a name and a value, as in +tags.owner=me.")
-    flat = {}
+    flat: dict[str, str] = {}
     for name, value in tags.items():
         if isinstance(value, dict):
             flat |= _dotted(value, f"{prefix}{name}.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from denoiselab.errors import UserError
 from denoiselab.settings.manifest import Manifest, Planned
@@ -76,8 +76,9 @@ class _Reader:
                 if run.info.lifecycle_stage != "active":
                     results.deleted |= {trial} if "ended" in tags else set()
                     continue
-                if tags.get("status") in _UNENDED:
-                    results.unended[trial] = Unended(_planned(run), tags["status"], tags.get("message", ""))
+                status: Any = tags.get("status")
+                if status in _UNENDED:
+                    results.unended[trial] = Unended(_planned(run), status, tags.get("message", ""))
                 else:
                     results.records[trial] = self._record(run)
                 self.runs[trial] = run

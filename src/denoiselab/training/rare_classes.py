@@ -22,7 +22,7 @@ def rare_class_measures(
         return {}
     from sklearn.metrics import roc_auc_score
 
-    measures = {}
+    measures: dict[str, float] = {}
     for name, scores, y in [("valid", valid, dataset.valid.y), ("test", test, dataset.test.y)]:
         present, ranks = np.unique(y), shares(model, scores)
         if len(present) > 1 and np.isfinite(ranks).all():

@@ -1,12 +1,12 @@
 """The training step, and the loop that feeds it minibatches and noise."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 import torch
 from torch import Tensor
 
-from denoiselab.cohort import Matrix, Noise, NoiseSource
+from denoiselab.cohort import CohortSGD, Matrix, Noise, NoiseSource
 from denoiselab.cohort.compiling import compiled, is_worth_compiling
 from denoiselab.cohort.graph import replayed
 from denoiselab.cohort.state import Subset, member_tensors
@@ -25,7 +25,7 @@ class Steps:
 
     def __init__(self, module: "CohortTraining", first: Block) -> None:
         self.module, members = module, module.members
-        self.optimizer: Any = module.trainer.optimizers[0]
+        self.optimizer = cast(CohortSGD, module.trainer.optimizers[0])
         self.rows = 0
         self.prepared: dict[int | None, Callable[..., None]] = {}  # steps by their rows, and the write
 
@@ -39,7 +39,7 @@ class Steps:
         self.names, self.numbers_per_row = list(costs), x.shape[-1] + self.noise.per_row
         self.batch_size = min(first.batch_size, len(first.rows))
         many_steps = len(first.rows) > 2 * self.batch_size  # a DataLoader's batch is a block of one
-        self.held_steps: int = self.optimizer.hold_updates(self.batch_size) if many_steps else 0
+        self.held_steps = self.optimizer.hold_updates(self.batch_size) if many_steps else 0
         work = module.epochs * len(first.rows) / self.batch_size * self._work_of_a_step()
         module.compiles = x.dtype == torch.bfloat16 and is_worth_compiling(work, x.device)
 
