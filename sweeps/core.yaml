@@ -103,6 +103,7 @@ include:
         model.clip: 0.5
         model.warm_up: 0.02
         model.averaging: 0.1
+        model.pseudo_label_weight: 0
         model.lr_decay: 0.995
         model.validate_every: 10
         seed: [0, 1, 2]

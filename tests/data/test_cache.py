@@ -90,9 +90,9 @@ print(sorted({"torch", "pandas", "sklearn", "skimage", "pooch", "pyarrow"} & set
 
 def test_the_data_command_builds_a_set_and_then_lists_it_as_cached(capsys, monkeypatch):
     monkeypatch.delenv("DENOISELAB_DATA", raising=False)
-    assert command.run(argparse.Namespace(names=["digits"], source=None)) == 0
+    assert command.run(argparse.Namespace(names=["digits"], source="original")) == 0
     assert "digits (original) is ready" in capsys.readouterr().out
-    command.run(argparse.Namespace(names=[], source=None))
+    command.run(argparse.Namespace(names=[], source="original"))
     rows = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert "digits 1097/200/500 cached" in rows
     assert "rectangles 1000/200/50000 to download at hand" in rows

@@ -124,7 +124,12 @@ def test_pruning_keeps_the_selected_weights_and_the_report(cli, home):
     assert "Would free" in cli("prune", "--dry-run").out
     assert len(weights()) == 8
     assert "Freed" in cli("prune").out
-    assert weights() == set(best["trials"].split())
+    workspace = Workspace.open()
+    finished = [
+        record for record in map(workspace.read_trial, workspace.ended()) if record.status == "finished"
+    ]
+    reconstructs_best = min(finished, key=lambda record: record.measures["valid_fill_error"])
+    assert weights() == {*best["trials"].split(), reconstructs_best.trial}
     assert not list(home.glob("stages/*"))
     assert cli("report").code == 0
     assert files_of(home / "report/tables") == before

@@ -79,10 +79,13 @@ class Database:
     def _disconnect(self, file: Path) -> None:
         """MLflow pools its connections, and an earlier one may lead to a file that has been replaced.
 
-        Its public option for no pool makes recording take 60 % longer.
+        Its public option for no pool makes recording take 60 % longer. It also remembers where each run's
+        artifacts lie, by the run's id alone, which a store shares with its copies.
         """
         from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+        from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
+        _artifact_repos_cache.clear()
         SqlAlchemyStore._get_or_create_engine(self.uri(file)).dispose()
 
     def _discard(self) -> None:
