@@ -53,7 +53,7 @@ def form_cohorts(trials: Sequence[Trial], hardware: Hardware) -> list[Cohort]:
 
 def _most_members(group: Cohort, hardware: Hardware) -> int:
     first = group[0]
-    useful = min(len(group), estimate.useful_members(first, hardware.on_gpu(first)))
+    useful = min(len(group), estimate.useful_members(first, hardware.on_gpu(first), hardware.threads))
     room = FILL * hardware.memory_for(first)
     return max(1, bisect_right(range(1, useful + 1), room, key=lambda size: estimate.memory(group[:size])))
 

@@ -80,7 +80,7 @@ def memory(trials: Sequence[Trial]) -> int:
     return fixed + number * (len(trials) * each + codes + noise)
 
 
-def useful_members(trial: Trial, gpu: bool) -> int:
+def useful_members(trial: Trial, gpu: bool, threads: int = 1) -> int:
     """Past this many members a cohort gains nothing, and only loses more when it is interrupted."""
     if not trial.model.is_network:
         return 256
@@ -88,7 +88,7 @@ def useful_members(trial: Trial, gpu: bool) -> int:
     if gpu:
         return max(12, min(256, 200_000_000 // weights))
     # A CPU gains from the members' shared overhead and noise, until their weights outgrow its cache.
-    return max(2, min(32, 3_000_000 // weights))
+    return max(min(2, threads), min(32, 3_000_000 // weights))
 
 
 def svm_work(trial: Trial) -> float:
