@@ -1,12 +1,12 @@
 """On a GPU a step is too short for Python, so it is captured once and replayed as a graph."""
 
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 
 import torch
 from torch import Tensor, cuda
+
+from denoiselab.garbage import not_collecting
 
 CAPTURES_ON = "cuda"
 WARM_UP = 3  # steps that run as usual first, so that cuBLAS's set-up stays out of the graph
@@ -42,21 +42,9 @@ class _Graph:
         if self.steps == WARM_UP + 1:
             # Only this thread counts: a DataLoader's may pin memory meanwhile, which would abort a capture.
             capturing = cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local")
-            with _no_collecting(), capturing:
+            with not_collecting(), capturing:  # destroying an earlier graph now would abort the capture
                 self.step(*self.buffers)
         self.graph.replay()
-
-
-@contextmanager
-def _no_collecting() -> Iterator[None]:
-    """If the collector destroyed an earlier graph during a capture, CUDA would abort the capture."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @cache

@@ -1,9 +1,7 @@
 """`denoiselab report`: write the tables, figures, claims and page, and print the tables."""
 
-import gc
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from rich.text import Text
 
 from denoiselab.commands.sources import opened
 from denoiselab.errors import UserError
+from denoiselab.garbage import not_collecting
 from denoiselab.report import names, tables, verdicts, writing
 from denoiselab.report.beside import add_beside
 from denoiselab.report.declarations import Gallery
@@ -24,19 +23,7 @@ from denoiselab.workspace import Workspace
 from denoiselab.workspace.results import Results
 
 
-@contextmanager
-def _without_collecting_garbage() -> Iterator[None]:
-    """A report keeps nearly every object that it makes, so collecting only slows it, by a quarter."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_collecting_garbage()
+@not_collecting()  # a report keeps nearly every object that it makes, so collecting only slows it
 def run(args: Namespace) -> int:
     workspace = Workspace.open()
     if args.source:
@@ -70,7 +57,7 @@ def _named(sweeps: Sequence[str], manifests: list[Manifest]) -> list[Manifest]:
     return [m for m in manifests if not sweeps or m.name in sweeps or m.launch in sweeps]
 
 
-@_without_collecting_garbage()
+@not_collecting()
 def publish(
     results: Results, out: Path, manifests: Sequence[Manifest], beside: str | None = None, force: bool = False
 ) -> None:
