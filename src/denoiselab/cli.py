@@ -1,6 +1,8 @@
 """The command line. A command's module, and with it any heavy library, is imported only when it runs."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -122,6 +124,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # once another program takes a core. This allows microseconds. It must be set before torch is imported.
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    atexit.register(gc.freeze)  # or Python spends seconds on collecting the libraries' objects as it exits
     try:
         return import_module(f"denoiselab.commands.{args.module}").run(args)
     except (UserError, OSError) as error:

@@ -15,6 +15,7 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig, open_dict, read_write
 
+from denoiselab.garbage import not_collecting
 from denoiselab.launch.queues import release
 from denoiselab.launch.signals import stop
 from denoiselab.launch.supervisor import STOP_NOTICE, supervise
@@ -75,7 +76,8 @@ def _for_launcher(config: DictConfig, launch: Path) -> DictConfig:
 
 
 def _in_process(queue: Path, hardware: Hardware, on_progress: Callable[[], None], config: DictConfig) -> None:
-    from denoiselab.launch.worker import Worker
+    with not_collecting():  # during these imports it takes a second, and finds nothing
+        from denoiselab.launch.worker import Worker
 
     Worker(queue, hardware.devices[0], hardware.threads, on_progress=on_progress).run()
 

@@ -15,6 +15,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from denoiselab.garbage import not_collecting
 from denoiselab.launch.budget import GRACE_SECONDS
 from denoiselab.launch.jobs import Job
 from denoiselab.launch.queues import has_work, jobs_in, take_jobs
@@ -105,7 +106,8 @@ def _log_native_output(job: Job) -> None:
 def _child(queue: str, device: str, threads: str) -> int:
     threading.Thread(target=_exit_with_supervisor, daemon=True).start()
     faulthandler.enable()
-    from denoiselab.launch.worker import Worker
+    with not_collecting():
+        from denoiselab.launch.worker import Worker
 
     with stop.listening():
         try:

@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from denoiselab.errors import UserError
+from denoiselab.garbage import not_collecting
 from denoiselab.settings.fingerprint import digest
 from denoiselab.tracking.database import Database
 from denoiselab.workspace import Workspace
@@ -64,6 +65,7 @@ class Store:
         return self.database.state() if self.database else ""
 
     @cached_property
+    @not_collecting()  # which would slow MLflow's imports
     def client(self) -> "MlflowClient":
         """For the workspace's own store, this needs the lock."""
         prepare_client()
