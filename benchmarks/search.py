@@ -12,9 +12,11 @@ import resource
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 from statistics import median
 
+from denoiselab import data
 from denoiselab.cli import parse
 from denoiselab.commands.train import make_plan
 from denoiselab.sweep.estimate import shape_of
@@ -33,6 +35,7 @@ SEEDS, TRIALS = range(5), 16
 TRAIN = ["train", "-m", "model.preset=paper"]
 
 
+@cache
 def timed(*arguments: object) -> tuple[float, dict[str, float]]:
     """The seconds of a Python program, and the validation errors of the trials that it finished."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -52,7 +55,8 @@ def seconds_to_reach(goal: float, search: list[str], errors: dict[str, float]) -
     """A replay on the grid's errors tells when to stop. The search is then run, and must get there itself."""
     plan = make_plan(parse([*search, "search.trials=1000"]))
     while min(errors.get(trial.id, 100) for trial in plan.trials) > goal:
-        plan.draw(lambda trial: errors.get(trial, 100))
+        if not plan.draw(lambda trial: errors.get(trial, 100)):
+            return math.inf
     seconds, found = timed("-m", "denoiselab", *search, f"search.trials={len(plan.trials)}")
     lowest = min(found.values(), default=100)
     print(f"  {search[-1]}: {len(plan.trials)} trials, {lowest:.2f} %, {seconds:.0f} s", flush=True)
@@ -62,6 +66,7 @@ def seconds_to_reach(goal: float, search: list[str], errors: dict[str, float]) -
 def measure(name: str) -> None:
     grid = [*TRAIN, *GRIDS[name].split()]
     trials = make_plan(parse(grid)).trials
+    data.prepare(trials[0].data)  # or the grid alone would pay for filling the cache
     whole, errors = timed("-m", "denoiselab", *grid)
     best = min(errors.values())
     goal = best + math.sqrt(best * (100 - best) / shape_of(trials[0]).valid_rows)
@@ -70,7 +75,7 @@ def measure(name: str) -> None:
     needed = median(seconds_to_reach(goal, [*grid, f"search.seed={seed}"], errors) for seed in SEEDS)
     print(f"  median {needed:.0f} s, {needed / whole:.2f} of the grid's time", flush=True)
 
-    ours, _ = timed("-m", "denoiselab", *grid, f"search.trials={TRIALS}")
+    ours, _ = timed("-m", "denoiselab", *grid, "search.seed=0", f"search.trials={TRIALS}")
     stock, _ = timed(Path(__file__).with_name("stock_search.py").resolve(), TRIALS, *GRIDS[name].split())
     rates = f"{3600 * TRIALS / ours:,.0f} an hour, against {3600 * TRIALS / stock:,.0f}"
     print(f"  {TRIALS} trials: {rates} with stock Lightning: {stock / ours:.1f} times", flush=True)
