@@ -187,6 +187,13 @@ include:
         model.pretrain_lr: [0.001, 0.01]
       - {<<: *probes, data: ocr-letters, model.width: [250, 500, 1000], model.pretrain_epochs: 15}
       - {<<: *probes, model.module: [da, daic], model.width: 500, seed: [1, 2]}
+      - &sparse
+        <<: *probes
+        model.module: [da, daic]
+        model.batch_size: 4
+        model.pretrain_epochs: 15
+        model.pretrain_lr: [0.03, 0.05, 0.07, 0.1]
+      - {<<: *sparse, data: ocr-letters, model.width: [250, 500, 1000], model.pretrain_epochs: 5}
 
   - sweep: dgsn-noise
     grids:

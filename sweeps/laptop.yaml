@@ -34,6 +34,7 @@ changes:
     set:
       model.width: [64, 128, 256]
       model.iterations: 10
+      model.batch_size: 50
       model.pretrain_lr: [0.002, 0.008]
       model.pretrain_epochs: 15
   - where: {sweep: daic-probe, data: ocr-letters}

@@ -11,7 +11,7 @@ from denoiselab.cohort import noise
 from denoiselab.data import Split, load
 from denoiselab.training.assessment import train_cohort
 from denoiselab.training.context import Context
-from denoiselab.training.failures import silent_classes
+from denoiselab.training.failures import dead_share, silent_classes
 from denoiselab.training.steps import Steps
 
 SHORT = [
@@ -211,6 +211,26 @@ def test_a_trial_that_never_predicts_a_class_has_collapsed_and_names_it(model):
     valid = Split(*(part[data.valid.y != 7] for part in data.valid))
     (outcome,) = train([only], dataset=replace(data, train=Split(*rows), valid=valid))
     assert (outcome.status, outcome.message.split(".")[0]) == ("collapsed", "It never predicts the class 7")
+
+
+def test_a_unit_is_dead_when_it_is_nearly_always_off_or_on():
+    rows = torch.arange(2000)
+    units = [rows < 0, rows >= 0, rows < 1, rows < 20, torch.full((2000,), 0.5)]  # the last two live
+    assert dead_share(torch.stack([unit.float() for unit in units], 1)[None]).item() == 3 / 5
+
+
+def test_a_probe_whose_units_have_died_has_collapsed():
+    probe = [
+        "model=probe",
+        "model.module=da",
+        "model.width=200",
+        "model.pretrain_epochs=3",
+        "model.batch_size=8",
+    ]
+    sound, dead = train([trial(*probe, f"model.pretrain_lr={rate}") for rate in (0.01, 1)])
+    assert dead.measures["valid_correlation"] < sound.measures["valid_correlation"]
+    assert (sound.status, dead.status) == ("finished", "collapsed")
+    assert "of its code units are dead" in dead.message
 
 
 def test_a_rare_class_may_go_unpredicted():

@@ -62,9 +62,9 @@ def test_on_a_papers_data_a_smaller_run_gets_the_rules(smaller):
 @pytest.mark.parametrize(
     ("sweep", "hashed"),
     [
-        ("papers", "b06a09728ef4"),
+        ("papers", "6b4cf1fa5826"),
         ("beyond", "6380c3a01336"),
-        ("core", "7e15e931f845"),
+        ("core", "1275b2656ae8"),
         ("laptop", "5c681672be44"),
         ("beyond-laptop", "909c45ec6175"),
         ("quick", "09d18a668231"),

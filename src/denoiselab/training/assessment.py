@@ -8,12 +8,13 @@ import numpy as np
 import torch
 
 from denoiselab.data import Dataset
+from denoiselab.data.dataset import SPLITS
 from denoiselab.models.probe import Probe, mean_off_diagonal
 from denoiselab.settings.trial import Trial
 from denoiselab.training.baselines import train_baselines
 from denoiselab.training.batches import Slices
 from denoiselab.training.context import Context
-from denoiselab.training.failures import collapse_message, divergence_message, silent_classes
+from denoiselab.training.failures import collapse_message, dead_share, divergence_message, silent_classes
 from denoiselab.training.filling import fill_errors
 from denoiselab.training.laterals import lateral_measures, strongest_links
 from denoiselab.training.networks import Trained, on_device, train_networks
@@ -22,8 +23,6 @@ from denoiselab.training.pictures import pictures_of, sample_inputs
 from denoiselab.training.precision import precision_name
 from denoiselab.training.rare_classes import rare_class_measures
 from denoiselab.training.supervised import Tally
-
-SPLITS = ("train", "valid", "test")
 
 
 def train_cohort(trials: Sequence[Trial], dataset: Dataset, context: Context) -> list[Outcome]:
@@ -65,8 +64,9 @@ def _assess(
     measures["valid_loss"] = tallies["valid"].means()[1]
     if denoiser := trained.denoiser:
         measures["valid_fill_error"] = fill_errors(denoiser.to(device), dataset, device)
-    links = None
+    links, dead = None, [0.0] * len(trials)
     if isinstance(model, Probe):
+        dead = dead_share(model.module.encode(next(iter(rows["valid"]))[0])).tolist()
         correlations = {name: model.correlations(rows[name]) for name in ("valid", "test")}
         measures |= {
             f"{name}_correlation": mean_off_diagonal(c.abs()).tolist() for name, c in correlations.items()
@@ -91,10 +91,11 @@ def _assess(
             outcome.best_epoch, outcome.predictions = history.best_epoch, predictions[member]
             outcome.weights, outcome.pictures = trained.weights_of(member), pictures[member]
         if history.diverged_in or not finite:
-            outcome.status, outcome.message = (
-                "diverged",
-                divergence_message(history.diverged_in or "train", history.curves),
-            )
+            outcome.status = "diverged"
+            outcome.message = divergence_message(history.diverged_in or "train", history.curves)
+        elif dead[member] > 0.5:  # dead units correlate with nothing, so they would win figure 7
+            outcome.status = "collapsed"
+            outcome.message = f"{dead[member]:.0%} of its code units are dead. Lower model.pretrain_lr."
         else:
             _check_for_collapse(trial, outcome, dataset, train[member], valid[member], history.single_class)
         outcomes.append(outcome)

@@ -3,17 +3,25 @@
 from collections.abc import Sequence
 
 import numpy as np
+from torch import Tensor
 
 from denoiselab.settings.model import ModelSettings
 from denoiselab.training.outcome import Point
 
 FEWEST_ROWS = 10  # of a class, for its silence to be more than chance
+DEAD_BELOW = 1e-3  # the mean squared distance of a unit's activity from 0, or from 1
 
 
 def silent_classes(predicted: np.ndarray, y: np.ndarray, classes: int) -> list[int]:
     """Those predicted for no row. One with under half of an equal share of the rows may rightly never be."""
     common = np.bincount(y, minlength=classes) >= max(FEWEST_ROWS, len(y) / classes / 2)
     return np.flatnonzero(common & (np.bincount(predicted, minlength=classes) == 0)).tolist()
+
+
+def dead_share(codes: Tensor) -> Tensor:  # (members, rows, units) -> (members,)
+    """Of the code units, those that are off for nearly every row, or on."""
+    distance = codes.square().mean(1).minimum((1 - codes).square().mean(1))
+    return (distance < DEAD_BELOW).double().mean(1)
 
 
 def collapse_message(model: ModelSettings, single_class: bool, silent: Sequence[str]) -> str:
