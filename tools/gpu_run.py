@@ -21,8 +21,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PURE_PYTHON = """
     annotated-types antlr4-python3-runtime cloudpickle filelock hydra-core hydra-joblib-launcher
-    hydra-submitit-launcher joblib lightning-utilities omegaconf platformdirs pooch pydantic pytorch-lightning
-    submitit torchmetrics typing-extensions typing-inspection
+    hydra-submitit-launcher joblib lazy-loader lightning-utilities omegaconf platformdirs pooch pydantic
+    pytorch-lightning submitit torchmetrics typing-extensions typing-inspection
 """
 PIP, DENOISELAB = [sys.executable, "-m", "pip"], [sys.executable, "-m", "denoiselab"]
 

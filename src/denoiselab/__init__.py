@@ -5,54 +5,7 @@ fits their `models`, `workspace` saves each as a folder, and `report` turns the 
 `tracking` copies the folders to MLflow.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+import lazy_loader
 
-if TYPE_CHECKING:
-    from denoiselab.estimators.loading import load_trial
-    from denoiselab.estimators.scikit import CodeTransformer, DGSNClassifier, StackClassifier
-    from denoiselab.training.phases import (
-        DGSNPlusTraining,
-        DGSNTraining,
-        FineTuning,
-        GlobalFineTuning,
-        Pretraining,
-    )
-    from denoiselab.training.standalone import build_model
-
-# Each is imported when it is first used: the command line must not wait for PyTorch.
-_HOMES = {
-    "CodeTransformer": "estimators.scikit",
-    "DGSNClassifier": "estimators.scikit",
-    "StackClassifier": "estimators.scikit",
-    "load_trial": "estimators.loading",
-    "DGSNPlusTraining": "training.phases",
-    "DGSNTraining": "training.phases",
-    "FineTuning": "training.phases",
-    "GlobalFineTuning": "training.phases",
-    "Pretraining": "training.phases",
-    "build_model": "training.standalone",
-}
-
-__all__ = [
-    "CodeTransformer",
-    "DGSNClassifier",
-    "DGSNPlusTraining",
-    "DGSNTraining",
-    "FineTuning",
-    "GlobalFineTuning",
-    "Pretraining",
-    "StackClassifier",
-    "build_model",
-    "load_trial",
-]
-
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+# __init__.pyi lists the public names. Each is imported at its first use: commands must not wait for PyTorch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

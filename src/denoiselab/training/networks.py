@@ -98,9 +98,8 @@ def train_networks(
         model.to(context.device).fit_read_out(Slices(x, y))
         return Trained(model, histories, products)
     pretrained = []
-    if (
-        isinstance(model, Stack) and trials[0].stages
-    ):  # the first layer reconstructs, and a DBN samples with all
+    if isinstance(model, Stack) and trials[0].stages:
+        # The first layer reconstructs, and a DBN samples with all.
         pretrained = deepcopy(model.layers if type(model.layers[0]) is RBM else model.layers[:1])
     if getattr(settings[0], "global_epochs", 0):
         model.encoder.members = members_of(settings, seeds, "global", precision)

@@ -26,13 +26,13 @@ def pictures_of(model: Classifier, dataset: Dataset, links: Links | None) -> lis
     if shape is None:
         return pictures
     x = torch.from_numpy(dataset.valid.x[None, :COLUMNS]).to(weights)
-    sweeps = [reconstruction for reconstruction, _ in model.walk(x)] if isinstance(model, DGSN) else []
+    walkbacks = [reconstruction for reconstruction, _ in model.walk(x)] if isinstance(model, DGSN) else []
     for member, drawn in enumerate(pictures):
         filters = _as_grey(weights[member].T)
         drawn["filters"] = tile(filters[: 6 * COLUMNS], shape)
-        if sweeps:
+        if walkbacks:
             drawn["walkback"] = tile(
-                torch.cat([x[0], *(sweep[member] for sweep in sweeps)]), shape, x.shape[1]
+                torch.cat([x[0], *(step[member] for step in walkbacks)]), shape, x.shape[1]
             )
         if links:
             for name, pairs in {"positive": links.positive, "negative": links.negative}.items():

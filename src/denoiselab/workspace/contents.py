@@ -3,14 +3,15 @@
 import csv
 import io
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
 from pydantic_core import to_jsonable_python
 
+from denoiselab.errors import UserError
 from denoiselab.settings.data import OWN_SOURCES
 from denoiselab.settings.revisions import STORED_LENGTH
 from denoiselab.settings.trial import Trial
@@ -85,7 +86,7 @@ def _confusion_bytes(classes: Sequence[str], labels: np.ndarray, predictions: np
     return csv_text([escaped(name), *row] for name, row in zip(classes, counts)).encode()
 
 
-def parse_confusion(stored: bytes) -> dict[str, list[int]]:
+def _parse_confusion(stored: bytes) -> dict[str, list[int]]:
     lines = list(csv.reader(io.StringIO(stored.decode())))
     if any(len(line) != len(lines) + 1 for line in lines):
         raise ValueError("it is not square")
@@ -105,7 +106,7 @@ def curves_bytes(points: Iterable[Point]) -> bytes:
     return csv_text([Point._fields, *points]).encode()
 
 
-def parse_curves(stored: bytes) -> list[Point]:
+def _parse_curves(stored: bytes) -> list[Point]:
     rows = list(csv.reader(io.StringIO(stored.decode())))[1:]
     points = [Point(curve, int(epoch), float(value), float(time)) for curve, epoch, value, time in rows]
     if not all(0 <= point.epoch < 2**31 and 0 <= point.time < 1e11 for point in points):
@@ -121,15 +122,20 @@ def _png(picture: np.ndarray) -> bytes:
     return stored.getvalue()
 
 
-def is_whole(name: str, stored: bytes) -> bool:
-    """False for curves or arrays that a broken copy has cut short."""
+_PARSERS: dict[str, Callable[[bytes], Any]] = {
+    CURVES: _parse_curves,
+    PROGRESS: _parse_curves,
+    CONFUSION: _parse_confusion,
+    PREDICTIONS: safetensors.numpy.load,
+    WEIGHTS: safetensors.numpy.load,
+}
+
+
+def parsed(name: str, stored: bytes, where: object) -> Any:
+    """What a file of this name holds. One that a broken copy has cut short is an error."""
+    if is_picture(name) and not stored.startswith(b"\x89PNG\r\n\x1a\n"):
+        raise UserError(f"{where} is not a PNG picture. Restore or remove it.")
     try:
-        if name in (CURVES, PROGRESS):
-            parse_curves(stored)
-        elif name == CONFUSION:
-            parse_confusion(stored)
-        elif name in (PREDICTIONS, WEIGHTS):
-            safetensors.deserialize(stored)
+        return _PARSERS.get(name, bytes)(stored)
     except (ValueError, csv.Error, safetensors.SafetensorError):
-        return False
-    return True
+        raise UserError(f"{where} is damaged. Restore it from a copy, or remove it.") from None

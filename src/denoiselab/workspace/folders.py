@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
-import safetensors.numpy
 from pydantic import BaseModel
 
 from denoiselab.errors import UserError
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
 
 _MARKER = "workspace.json"
 _FOLDERS = ("trials", "stages", "manifests", "drafts", "jobs", "mlflow")
+_OF_A_STAGE = (contents.WEIGHTS, contents.CURVES)
 _ABANDONED_AFTER = 3600  # seconds; a younger draft may belong to a live worker
 
 
@@ -140,10 +140,7 @@ class Workspace:
 
     def curves(self, trial: str) -> list[Point]:
         path = self.folder(trial) / contents.CURVES
-        try:
-            return contents.parse_curves(path.read_bytes()) if path.exists() else []
-        except ValueError:
-            raise UserError(f"{path} is damaged. Restore it from a copy, or remove it.") from None
+        return contents.parsed(path.name, path.read_bytes(), path) if path.exists() else []
 
     def has_weights(self, trial: str) -> bool:
         return (self.folder(trial) / contents.WEIGHTS).is_file()
@@ -152,7 +149,7 @@ class Workspace:
         return (self.folder(trial) / contents.RECIPE).is_file() and not self.recipe(trial).merged
 
     def weights(self, trial: str) -> dict[str, np.ndarray]:
-        return safetensors.numpy.load(self._read(trial, contents.WEIGHTS, _NO_WEIGHTS))
+        return self._read(trial, contents.WEIGHTS, _NO_WEIGHTS)
 
     def recipe(self, trial: str) -> Recipe:
         stored = self._read(trial, contents.RECIPE, _NO_WEIGHTS)
@@ -160,16 +157,16 @@ class Workspace:
 
     def predictions(self, trial: str) -> np.ndarray:
         """The class index for each test row."""
-        stored = self._read(trial, contents.PREDICTIONS, "predictions: it diverged, or came from a bundle")
-        return safetensors.numpy.load(stored)["predictions"].astype(np.int64)
+        arrays = self._read(trial, contents.PREDICTIONS, "predictions: it diverged, or came from a bundle")
+        return arrays["predictions"].astype(np.int64)
 
-    def _read(self, trial: str, name: str, missing: str) -> bytes:
-        try:
-            return (self.folder(trial) / name).read_bytes()
-        except FileNotFoundError:
-            if self.folder(trial).is_dir():
-                raise UserError(f"Trial {trial} has no {missing}.") from None
-            raise UserError(f"{self.root} has no trial {trial}. `denoiselab export` lists them.") from None
+    def _read(self, trial: str, name: str, missing: str) -> Any:
+        path = self.folder(trial) / name
+        if path.exists():
+            return contents.parsed(name, path.read_bytes(), path)
+        if path.parent.is_dir():
+            raise UserError(f"Trial {trial} has no {missing}.")
+        raise UserError(f"{self.root} has no trial {trial}. `denoiselab export` lists them.")
 
     # Runs deleted in MLflow, remembered for when the server is down or the store is lost
 
@@ -205,9 +202,10 @@ class Workspace:
     def load_stage(self, name: str) -> Stage:
         folder = self.stage_folder(name)
         try:
-            weights = safetensors.numpy.load((folder / contents.WEIGHTS).read_bytes())
-            return Stage(weights, contents.parse_curves((folder / contents.CURVES).read_bytes()))
-        except (FileNotFoundError, ValueError, safetensors.SafetensorError):
+            return Stage(
+                *(contents.parsed(name, (folder / name).read_bytes(), folder) for name in _OF_A_STAGE)
+            )
+        except (FileNotFoundError, UserError):
             raise UserError(f"The stage {folder} is damaged. Remove it, and it is trained again.") from None
 
     # Manifests
@@ -291,21 +289,17 @@ def request_of(manifest: Manifest) -> str:
 
 
 def replaces(manifest: Manifest, earlier: Manifest) -> bool:
-    return request_of(earlier) == request_of(_as_far_as(earlier, manifest))
-
-
-def _as_far_as(earlier: Manifest, manifest: Manifest) -> Manifest:
-    """If both are of a search, `manifest` without the trials that it has beyond those of `earlier`."""
-    if not (earlier.searched and manifest.searched):
-        return manifest
-    ids = {trial.id for trial in earlier.trials}
-    return manifest.model_copy(update={"trials": [trial for trial in manifest.trials if trial.id in ids]})
+    """Whether it is the same request, or the same search with further rounds."""
+    if earlier.searched and manifest.searched:
+        ids = {trial.id for trial in earlier.trials}
+        manifest = manifest.model_copy(update={"trials": [t for t in manifest.trials if t.id in ids]})
+    return request_of(earlier) == request_of(manifest)
 
 
 def _is_stage(path: Path) -> bool:
     """False for anything that the user put among the stages, or into one."""
     names = {file.name for file in path.glob("*")}
-    return bool(names) and names <= {contents.WEIGHTS, contents.CURVES} and not path.is_symlink()
+    return bool(names) and names <= set(_OF_A_STAGE) and not path.is_symlink()
 
 
 def _age(path: Path) -> float:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from denoiselab.errors import UserError
 from denoiselab.workspace import atomic, contents
 from denoiselab.workspace.folders import Workspace
 from denoiselab.workspace.record import Recipe, parse
@@ -50,18 +49,13 @@ def _files(results: Results, trial: str, present: set[str]) -> dict[str, bytes]:
     if contents.CURVES in present:  # they include what a bundle has of them
         present = present | {contents.PROGRESS}
     offered = {name: file for name, file in results.files(trial).items() if name not in present}
-    files = {}
-    if any(map(contents.is_picture, offered)):
-        files = {
-            f"{name}.png": png for name, png in results.pictures(trial).items() if f"{name}.png" in offered
-        }
-    files |= {name: offered[name].read_bytes() for name in _COPIED if name in offered}
+    names = [*filter(contents.is_picture, offered), *_COPIED]
+    files = {name: offered[name].read_bytes() for name in names if name in offered}
     if contents.CORRECT in files:
         results.correct(trial)  # raises if the file is damaged
     if contents.RECIPE in files:
         recipe = parse(Recipe, files[contents.RECIPE], offered[contents.RECIPE])
         files[contents.RECIPE] = recipe.model_copy(update={"merged": True}).model_dump_json().encode()
-    for name in files.keys() & _COPIED:
-        if not contents.is_whole(name, files[name]):
-            raise UserError(f"{offered[name]} is damaged. Copy it again, then merge again.")
+    for name, stored in files.items():
+        contents.parsed(name, stored, offered[name])
     return files

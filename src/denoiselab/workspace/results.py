@@ -1,6 +1,5 @@
 """All that a report reads, wherever it comes from: records, manifests, and a way to each trial's files."""
 
-import csv
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -90,41 +89,32 @@ class Results:
         rows += [table.row_of_unended(trial) for trial in self.unended.values() if trial.status == "failed"]
         return sorted(rows, key=lambda row: row["trial"])
 
+    def _read(self, trial: str, name: str) -> Any:
+        """What this file of the trial holds, or None if it has no such file."""
+        file = self.files(trial).get(name) if trial in self.records else None
+        return contents.parsed(name, file.read_bytes(), file) if file else None
+
     def correct(self, trial: str) -> np.ndarray | None:
         """Which test rows the trial got right."""
-        file = self.files(trial).get(contents.CORRECT) if trial in self.records else None
-        if file is None:
+        if (bits := self._read(trial, contents.CORRECT)) is None:
             return None
-        bits, rows = np.frombuffer(file.read_bytes(), np.uint8), self.records[trial].test_rows
-        if len(bits) != (rows + 7) // 8:
+        if len(bits) != ((rows := self.records[trial].test_rows) + 7) // 8:
+            file = self.files(trial)[contents.CORRECT]
             raise UserError(f"{file} is damaged: it does not cover {rows} test rows. Restore or remove it.")
-        return np.unpackbits(bits, count=rows).astype(bool)
+        return np.unpackbits(np.frombuffer(bits, np.uint8), count=rows).astype(bool)
 
     def confusion(self, trial: str) -> dict[str, list[int]]:
         """For each true class, the test rows that were taken for each class. Empty for a named data set."""
-        file = self.files(trial).get(contents.CONFUSION) if trial in self.records else None
-        try:
-            return contents.parse_confusion(file.read_bytes()) if file else {}
-        except (ValueError, csv.Error):
-            raise UserError(f"{file} is damaged. Restore it from a copy, or remove it.") from None
+        return self._read(trial, contents.CONFUSION) or {}
 
     def pictures(self, trial: str) -> dict[str, bytes]:
         """PNG files by name, such as `filters`."""
-        files = self.files(trial) if trial in self.records else {}
-        pictures = {name: files[name].read_bytes() for name in sorted(files) if contents.is_picture(name)}
-        for name, stored in pictures.items():
-            if not stored.startswith(b"\x89PNG\r\n\x1a\n"):
-                raise UserError(f"{files[name]} is not a PNG picture. Restore or remove it.")
-        return {name.removesuffix(".png"): stored for name, stored in pictures.items()}
+        names = filter(contents.is_picture, sorted(self.files(trial)) if trial in self.records else [])
+        return {name.removesuffix(".png"): self._read(trial, name) for name in names}
 
     def curves(self, trial: str) -> list[Point]:
         """The last phase's loss and validation error, thinned to 50 points each: what the page draws."""
-        files = self.files(trial) if trial in self.records else {}
-        file = files.get(contents.CURVES) or files.get(contents.PROGRESS)
-        try:
-            points = contents.parse_curves(file.read_bytes()) if file else []
-        except (ValueError, csv.Error):
-            raise UserError(f"{file} is damaged. Restore it from a copy, or remove it.") from None
+        points = self._read(trial, contents.CURVES) or self._read(trial, contents.PROGRESS) or []
         phase, thinned = points[-1].curve.partition("/")[0] if points else "", []
         for name in (f"{phase}/loss", f"{phase}/valid_error"):
             curve = [point for point in points if point.curve == name and math.isfinite(point.value)]

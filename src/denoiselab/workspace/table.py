@@ -59,17 +59,13 @@ def text_columns(rows: list[Row]) -> list[str]:
 
 def csv_bytes(rows: list[Row]) -> bytes:
     names, plain = columns(rows), set(text_columns(rows))
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(escaped, names))
-    for row in rows:
-        writer.writerow(_cell(row[name], name, name in plain) if name in row else "" for name in names)
-    return text.getvalue().encode()
+    lines = ([_cell(row[name], name, name in plain) if name in row else "" for name in names] for row in rows)
+    return csv_text([map(escaped, names), *lines], line_end="\r\n").encode()
 
 
-def csv_text(lines: Iterable[Iterable[Any]]) -> str:
+def csv_text(lines: Iterable[Iterable[Any]], line_end: str = "\n") -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(lines)
+    csv.writer(text, lineterminator=line_end).writerows(lines)
     return text.getvalue()
 
 

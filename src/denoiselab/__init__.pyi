@@ -1,0 +1,10 @@
+from .estimators.loading import load_trial as load_trial
+from .estimators.scikit import CodeTransformer as CodeTransformer
+from .estimators.scikit import DGSNClassifier as DGSNClassifier
+from .estimators.scikit import StackClassifier as StackClassifier
+from .training.phases import DGSNPlusTraining as DGSNPlusTraining
+from .training.phases import DGSNTraining as DGSNTraining
+from .training.phases import FineTuning as FineTuning
+from .training.phases import GlobalFineTuning as GlobalFineTuning
+from .training.phases import Pretraining as Pretraining
+from .training.standalone import build_model as build_model
