@@ -56,6 +56,7 @@ def test_a_config_file_and_mlflows_experiment_share_the_word(folder, words, seed
         ("+experiment=late", "no experiment/late.yaml"),
         ("experiment=''", "needs a name"),
         ("+tags.status=good", "tags.status: denoiselab sets"),
+        ("experiment=a,b", "a grid can vary only"),
         ("tags=dev", "a name and a value"),
         ("tags.owner=me", r"\+tags.owner=me"),
     ],
@@ -63,6 +64,24 @@ def test_a_config_file_and_mlflows_experiment_share_the_word(folder, words, seed
 def test_what_would_be_lost_or_misread_is_refused_before_training(word, phrase):
     with pytest.raises(UserError, match=phrase):
         plan("train", word)
+
+
+def test_an_interpolation_gets_the_trials_own_settings_unless_they_differ():
+    grid = ["train", "-m", "model=dgsn", "model.width=24", "model.sigma=0.1,0.2"]
+    (manifest,) = plan(*grid, "experiment=${model.name}-${data.name}", "+tags.size=${model.width}").manifests
+    assert (manifest.experiment, manifest.tags) == ("dgsn-digits", {"size": "24"})
+    with pytest.raises(UserError, match="a setting that varies"):
+        plan(*grid, "+tags.noise=${model.sigma}")
+
+
+def test_mlflows_variable_counts_as_it_was_at_the_launch(tracked, monkeypatch):
+    with monkeypatch.context() as shell:
+        shell.setenv("MLFLOW_EXPERIMENT_NAME", "overnight")
+        launched = plan("train", "tracking=none")
+    tracked.save_manifest(launched.manifests[0])
+    made.save(tracked, launched.trials[0])
+    record(tracked)
+    assert made.client(tracked).get_experiment(made.runs(tracked)[0].info.experiment_id).name == "overnight"
 
 
 def test_a_files_name_without_its_plus_is_refused(folder):

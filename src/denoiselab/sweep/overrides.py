@@ -41,7 +41,7 @@ class Overrides:
                 overrides.params |= _params_of(override)
                 continue
             is_group = composer.is_group(f"+{key}" if override.is_add() else key)
-            if key == "experiment" and not is_group:
+            if key == "experiment" and not is_group and not override.is_sweep_override():
                 _check_is_no_file(composer, override, lines)
             is_axis = key.partition(".")[0] in OF_A_TRIAL or (key != "cluster" and is_group)
             if not is_axis:

@@ -225,7 +225,6 @@ def _expand(
     every = [grid for _, grids in parts for grid in grids]
     refuse_ignored(config, expander.configs, str([grid.axes for grid in every]))
     _check_launch(config)
-    experiment, tags = experiment_and_tags(config)
     settings = [(grid, _search_settings(config, overrides, grid)) for grid in every]
     searches = {id(grid): searches_in(grid, of_grid, expander) for grid, of_grid in settings}
     _check_search(overrides, settings, found=any(searches.values()))
@@ -252,8 +251,6 @@ def _expand(
             changes=changes,
             tables=sweep.tables,
             figures=sweep.figures,
-            experiment=experiment,
-            tags=tags,
             searched=sorted({key for search in own_searches for key in search.dimensions}),
             trials=[Planned.of(trial) for trial in own.values()],
         )
@@ -263,4 +260,7 @@ def _expand(
             plan.searches.append((manifest, own_searches))
     plan.draw(lambda trial: None)
     _check_global_fine_tuning(plan.trials)
+    experiment, tags = experiment_and_tags(config, plan.trials)
+    for manifest in plan.manifests:
+        manifest.experiment, manifest.tags = experiment, tags
     return plan
