@@ -51,6 +51,14 @@ def test_a_larger_search_begins_with_the_smaller_one_and_another_seed_does_not(s
     assert drawn(*space, "search.trials=11", "search.seed=1") != small
 
 
+def test_the_order_of_a_list_does_not_change_the_search():
+    first, second = (
+        drawn(RATE, f"model.masking={words}", "search.trials=4")
+        for words in ("exact,independent", "independent,exact")
+    )
+    assert first == second
+
+
 def test_a_round_waits_for_every_trial_of_the_last():
     plan = make_plan(parse(["train", "-m", RATE, "search.trials=7", "search.per_round=3", "seed=0,1"]))
     assert (len(plan.trials), plan.undrawn()) == (6, 8)

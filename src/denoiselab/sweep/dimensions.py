@@ -54,11 +54,14 @@ class LogValues(list):
 
 
 class Choice:
-    """A list, `choice` or `range`. Numbers are put in order, so that a result speaks for its neighbours."""
+    """A list, `choice` or `range`. Numbers are put in order, so that a result speaks for its neighbours.
+
+    Other values are sorted too, so that `shuffle`, or a list written in another order, gives the same search.
+    """
 
     def __init__(self, values: list[Any]) -> None:
         self.ordered = all(type(value) in (int, float) for value in values)
-        self.values = sorted(set(values)) if self.ordered else values
+        self.values = sorted(set(values)) if self.ordered else sorted(values, key=str)
         self.log = isinstance(values, LogValues) and self.ordered and self.values[0] > 0
 
     def extremes(self) -> list[Any]:
