@@ -32,6 +32,9 @@ for name in sys.argv[1:]:
     assert len(model.predict(model.input_example)) == 1
     rows = np.load("new.npz")["X"] if name == "pixels" else pd.read_csv("new.csv")
     model.predict(rows).to_csv(f"{name}.csv", index=False)
+    if name != "pixels":  # to pandas, the gap in the first row's words is a float
+        assert model.predict(pd.read_csv("new.csv", nrows=1)).label[0] == model.predict(rows).label[0]
+        assert model.predict(rows.astype({"soil": "category"})).equals(model.predict(rows))
 print(sys.modules["denoiselab"].__file__)
 """
 

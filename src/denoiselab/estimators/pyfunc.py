@@ -18,7 +18,6 @@ import pandas as pd
 import safetensors.numpy
 
 from denoiselab.data import Encoding, read_features
-from denoiselab.data.rows import NUMBER
 from denoiselab.errors import UserError
 from denoiselab.estimators.predictor import Predictor
 from denoiselab.estimators.trials import SavedTrial, TrialWarning, predictions, predictor_of
@@ -103,11 +102,9 @@ def _inputs(schema: dict[str, Any]) -> tuple[pd.DataFrame | np.ndarray, "Schema"
         return example.to_numpy(np.float64), Schema(
             [TensorSpec(np.dtype(np.float64), (-1, encoding.columns))]
         )
-    # MLflow takes no integers for doubles, and pandas reads whole numbers as either, depending on gaps.
+    # MLflow refuses what `predict` takes: whole numbers that pandas read as the other kind because of a gap,
+    # and as strings a column of categories or of gaps. So only columns of fractions get a type.
     types: dict[int, Any] = {at: "double" for at in encoding.numeric if at not in encoding.whole}
-    for at, categories in encoding.categories.items():
-        if not any(map(NUMBER.fullmatch, categories)):
-            types[at] = "string"
     example.columns = example.columns.astype(str)
     return example, Schema([ColSpec(types.get(at, AnyType()), name) for at, name in enumerate(example)])
 
