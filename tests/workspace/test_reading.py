@@ -63,9 +63,15 @@ def test_two_workspaces_on_one_server_give_the_report_of_their_merged_folders(cl
         monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
         as_user("one", *small, "experiment=shared", "+tags.owner=one")
         as_user("two", *small, "seed=1")
+        foreign = made.client(address).create_experiment("foreign")
+        links = dict(line.strip().split(": ") for line in as_user("one", "ui").out.splitlines()[1:])
+        assert sorted(links) == ["mnist-rot", "shared"]
+        assert "valid_error" in str(made.client(address).get_experiment_by_name("shared").tags)
+        assert made.client(address).get_experiment(foreign).tags == {}
         monkeypatch.delenv("MLFLOW_TRACKING_URI")
         made.without_mlflow(monkeypatch)
-        as_user("third", "report", "--from", address)
+        as_user("third", "report", "--from", links["shared"])
+        assert "Give its http:// address" in cli("merge", f"sqlite:///{tmp_path}/team/team.db").err
         assert "8 added" in as_user("fourth", "merge", address).out
         assert "0 added, 0 completed, 8 here already" in as_user("fourth", "merge", address).out
         (named,) = [run for run in made.runs(address) if run.data.tags.get("owner") == "one"]
@@ -136,6 +142,14 @@ def test_of_two_peoples_trainings_the_first_counts_until_it_is_deleted(tracked, 
     made.client(tracked).delete_run(first.info.run_id)
     results = read(tracked)
     assert (results.records[id].measures["test_error"], results.deleted) == (4, set())
+
+
+def test_another_workspaces_deleted_run_counts_as_deleted_before_its_owner_has_seen_that(tracked):
+    id = made.save(tracked, made.trial())
+    record(tracked)
+    made.client(tracked).delete_run(run_of(tracked, id).info.run_id)
+    with opened(str(tracked.root)) as results:
+        assert (results.records, results.deleted) == ({}, {id})
 
 
 def test_launches_keep_their_order_and_repeating_the_last_records_nothing(tracked):

@@ -26,7 +26,8 @@ def opened(source: str) -> Iterator[Results]:
     elif (Path(source) / "trials").is_dir():
         other = Workspace.open(source)
         results = gather(other)
-        for trial in mirror.deleted_trials(other):
+        results.deleted |= mirror.deleted_trials(other)
+        for trial in results.deleted:
             results.records.pop(trial, None)
         yield results
     else:

@@ -20,10 +20,12 @@ def run(args: Namespace) -> int:
     workspace = Workspace.open()
     store = Store(workspace)
     if not store.database:
-        mirror.consult(workspace, unended(workspace))
+        mirror.record(workspace, unended(workspace))
         if store.address is None:
             raise UserError("MLFLOW_TRACKING_URI names a database. Start `mlflow server` on it, or unset it.")
         print(f"The runs are on the server in MLFLOW_TRACKING_URI: {store.address}")
+        for name, page in mirror.experiment_pages(workspace).items():
+            print(f"  {name}: {store.address}{page}")
         return 0
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that the server ends with this command
         signal.signal(number, signal.default_int_handler)
@@ -46,8 +48,8 @@ def run(args: Namespace) -> int:
         pages = {}
         with warning_once():
             mirror.record(workspace, unended(workspace), wait=False)
-        with warning_once(), mirror.locked(workspace):
-            pages = store.experiment_pages()
+        with warning_once():
+            pages = mirror.experiment_pages(workspace)
         with serving(store.database, args.port) as server:
             links = [f"  {name}: {server.address}{page}" for name, page in pages.items()]
             if server.address != store.address:

@@ -23,8 +23,6 @@ from denoiselab.workspace.folders import Deletion, Workspace
 from denoiselab.workspace.results import Results, gather
 from denoiselab.workspace.unended import Unended
 
-__all__ = ["TrackingError", "consult", "deleted_trials", "locked", "record", "results", "run_of", "trial_of"]
-
 _BACKLOG_SECONDS = 5  # a call that must not wait spends this long on trials that are not running
 _LONG_BACKLOG = 500
 
@@ -67,6 +65,14 @@ def results(workspace: Workspace, unended: Sequence[Unended] = ()) -> Results:
     except TrackingError as error:
         print(f"Warning: {error}", file=sys.stderr)
     return replace(gather(workspace, unended), urls=urls)
+
+
+def experiment_pages(workspace: Workspace) -> dict[str, str]:
+    """Those of the experiments that hold this workspace's runs. A team's others are left alone."""
+    mirror = _Mirror(workspace, ())
+    with mirror.store.failing_clearly(), locked(workspace):
+        mirror.load()
+        return mirror.store.experiment_pages({entry.experiment for entry in mirror.entries.values()})
 
 
 def run_of(workspace: Workspace, trial: str, unended: Sequence[Unended] = ()) -> str:
@@ -136,12 +142,12 @@ class _Mirror:
 
     def update(self, wait: bool, ask_server: bool = False) -> None:
         with self.store.failing_clearly():
-            self._load()  # without the lock, so that a read-only workspace needs none
+            self.load()  # without the lock, so that a read-only workspace needs none
             ask_server = ask_server and not self.store.database and self.workspace.exists()
             if not (ask_server or (wait and self._store_has_changed()) or self._changes()):
                 return
             with suppress(Timeout), locked(self.workspace, wait):
-                self._load()
+                self.load()
                 self._forget_a_lost_store()
                 if wait:
                     self._read_deletions()
@@ -152,7 +158,7 @@ class _Mirror:
                 if wait and self._store_has_changed():  # by our own writes, and maybe by the user too
                     self._read_deletions()
 
-    def _load(self) -> None:
+    def load(self) -> None:
         with suppress(FileNotFoundError, ValueError):
             self.entries = _ENTRIES.validate_json(self.entries_file.read_bytes())
 

@@ -52,7 +52,8 @@ class _File:
 def read_store(uri: str) -> Iterator[Stored]:
     """Trials' files are fetched when they are asked for, which they may be inside this block."""
     with TemporaryDirectory() as folder:
-        yield _Reader(uri, Path(folder)).read()
+        # An address from the browser names a page of the UI after its #.
+        yield _Reader(re.sub("/#/.*", "", uri), Path(folder)).read()
 
 
 class _Reader:
@@ -148,6 +149,8 @@ class _Reader:
         return _File(f"{name} of run {run.info.run_id}", partial(self.download, run, name))
 
     def _download(self, run: "Run", name: str) -> bytes:
+        if run.info.artifact_uri.startswith("mlflow-artifacts:") and not self.store.address:
+            raise UserError(f"A server keeps the artifacts of {self.store.shown}. Give its http:// address.")
         with (
             self.store.failing_clearly(f"fetch {name} of run {run.info.run_id}"),
             TemporaryDirectory() as folder,

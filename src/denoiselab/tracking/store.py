@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from importlib import import_module
@@ -149,12 +149,12 @@ class Store:
         """Left to itself, the UI opens its pages for language models."""
         return f"{self.address}/#/experiments/{experiment}/runs/{run}?workflowType=machine_learning"
 
-    def experiment_pages(self) -> dict[str, str]:
-        """By name, the path in the UI of each experiment's runs, with their errors as columns."""
+    def experiment_pages(self, ids: Container[str]) -> dict[str, str]:
+        """By name, the path in the UI of these experiments' runs, with their errors as columns."""
         pages = {}
         for experiment in sorted(self._experiments, key=lambda experiment: experiment.name):
             id = experiment.experiment_id
-            if experiment.lifecycle_stage == "active" and id != "0":  # 0 is MLflow's empty default
+            if experiment.lifecycle_stage == "active" and id in ids:
                 if _VIEW_TAG not in experiment.tags:
                     self.client.set_experiment_tag(id, _VIEW_TAG, json.dumps({"selectedColumns": _COLUMNS}))
                 query = f"workflowType=machine_learning&viewStateShareKey={_VIEW}"
