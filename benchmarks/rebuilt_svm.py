@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.svm import SVC
 
 from denoiselab import data
-from denoiselab.data import Split, named, recipes
+from denoiselab.data import Split, named, named_rows
 from denoiselab.settings.data import REBUILDABLE, NamedData
 
 GAMMAS = (0.015, 0.03, 0.06)
@@ -50,12 +50,12 @@ def measure(train, valid, test):
 
 def another_draw(name, floor):
     """Rows by the same recipe from another seed, so that no floor is chosen on the set's test rows."""
-    recipes.VARIANCE_FLOORS[name], rng = floor, np.random.RandomState(0)
+    named_rows.VARIANCE_FLOORS[name], rng = floor, np.random.RandomState(0)
     if name == "rectangles-image":
-        x, y = recipes.rectangles_image(22_000, rng)
+        x, y = named_rows.rectangles_image(22_000, rng)
     else:
-        mnist = recipes.mnist([source.fetch() for source in named.MNIST], 256)
-        x, y = recipes.rebuilt_digits(name, mnist, 22_000, rng)
+        mnist = named_rows.mnist([source.fetch() for source in named.MNIST], 256)
+        x, y = named_rows.rebuilt_digits(name, mnist, 22_000, rng)
     return map(Split, np.split(x, [10_000, 12_000]), np.split(y, [10_000, 12_000]))
 
 

@@ -10,7 +10,7 @@ from sklearn.datasets import load_digits
 
 from denoiselab import data
 from denoiselab.commands import data as command
-from denoiselab.data import recipes
+from denoiselab.data import named_rows
 from denoiselab.errors import UserError
 from denoiselab.settings.data import parse_data
 
@@ -33,7 +33,7 @@ def test_row_limits_keep_the_first_rows_and_change_the_checksum(load):
 
 def test_writing_into_a_loaded_set_does_not_reach_the_cache(load, monkeypatch):
     load("digits").train.x[:] = 0
-    monkeypatch.delattr(recipes, "digits")
+    monkeypatch.delattr(named_rows, "digits")
     assert load("digits").train.x.max() == 1
 
 
@@ -58,13 +58,13 @@ def test_a_damaged_cache_is_rebuilt(file, damage, load, own_cache):
 
 
 def test_a_set_asked_for_by_several_at_once_is_built_once(load, monkeypatch):
-    builds, digits = [], recipes.digits
+    builds, digits = [], named_rows.digits
 
     def slow_digits():
         builds.append(time.sleep(0.1))
         return digits()
 
-    monkeypatch.setattr(recipes, "digits", slow_digits)
+    monkeypatch.setattr(named_rows, "digits", slow_digits)
     with ThreadPoolExecutor(4) as pool:
         assert len({dataset.train.x.tobytes() for dataset in pool.map(load, ["digits"] * 4)}) == 1
     assert len(builds) == 1

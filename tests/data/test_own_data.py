@@ -1,5 +1,4 @@
 import gzip
-import json
 import sys
 import types
 
@@ -11,6 +10,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 from denoiselab import data
 from denoiselab.data.rows import memory_limit
+from denoiselab.data.scaling import Scaling
 from denoiselab.errors import UserError
 from denoiselab.settings.data import parse_data
 
@@ -90,7 +90,7 @@ def test_scaling_comes_from_the_training_rows_alone(npz, load):
 
 def test_scaling_copes_with_constant_offset_and_huge_columns():
     x = np.array([[5, 1.7e12, -1e308], [5, 1.7e12 + 1, 0], [5, 1.7e12 + 4, 1e308]])
-    scaling = data.Scaling.from_json(json.loads(json.dumps(data.Scaling.fit(x).to_json())))
+    scaling = Scaling.fit(x)
     assert scaling.apply(x).tolist() == [[0, 0, 0], [0, 0.25, 0.5], [0, 1, 1]]
     assert scaling.apply(np.array([[9.0, 0, 0]])).tolist() == [[0, 0, 0.5]]
 

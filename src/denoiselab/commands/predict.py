@@ -3,15 +3,14 @@
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from denoiselab.commands import writing
-from denoiselab.data import Encoding, read_features, read_new_rows
-from denoiselab.data.files import doubts
+from denoiselab.data import Encoding, read_new_rows
 from denoiselab.data.rows import Rows
 from denoiselab.errors import UserError
 from denoiselab.estimators.best import summary
@@ -19,51 +18,39 @@ from denoiselab.estimators.trials import SavedTrial, predictions
 from denoiselab.estimators.uses import CODES, PREDICT, RECONSTRUCT
 from denoiselab.settings.data import Layout
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 def run(args: Namespace) -> int:
     writing.check_suffix(args.out, writing.TABLES)
     writing.refuse_to_overwrite(args.out, args.file, "the file to predict")
     trial = writing.named_trial(args, RECONSTRUCT if args.reconstruct else CODES if args.codes else PREDICT)
     schema = trial.recipe.data_schema
+    rows, encoding = _read(args, schema), Encoding.of(schema)
     if args.reconstruct:
-        with _layout(args) as layout:
-            rows = read_new_rows(args.file, schema, **layout)
-        table = _reconstructions(trial, rows)
+        table = _reconstructions(trial, rows, encoding)
+    elif args.codes:
+        table = pd.DataFrame(trial.predictor.codes(encoding.apply(rows)), copy=False).add_prefix("code_")
     else:
-        with _layout(args) as layout:
-            x = read_features(args.file, schema, warn=writing.say, **layout)
-        table = _codes(trial, x) if args.codes else predictions(trial.predictor, trial.recipe.classes, x)
+        table = predictions(trial.predictor, trial.recipe.classes, encoding.apply(rows))
     print(f"Trial {summary(trial.record)}.", file=sys.stderr)
     writing.write_table(table, args, "predictions")
     return 0
 
 
-@contextmanager
-def _layout(args: Namespace) -> Iterator[dict[str, Any]]:
+def _read(args: Namespace, schema: dict[str, Any]) -> Rows:
     """The readers name their cures as `train` takes them, and here they are flags."""
     layout = {key: getattr(args, key) for key in Layout.model_fields}
     try:
-        yield layout
+        return read_new_rows(args.file, schema, writing.say, **layout)
     except UserError as error:
         setting = rf"\bdata\.({'|'.join(layout)})="
         raise UserError(re.sub(setting, lambda key: f"--{key[1].replace('_', '-')}=", str(error))) from None
 
 
-def _codes(trial: SavedTrial, x: np.ndarray) -> "pd.DataFrame":
-    import pandas as pd
-
-    return pd.DataFrame(trial.predictor.codes(x), copy=False).add_prefix("code_")
-
-
-def _reconstructions(trial: SavedTrial, rows: Rows) -> "pd.DataFrame":
+def _reconstructions(trial: SavedTrial, rows: Rows, encoding: Encoding) -> pd.DataFrame:
     """A row's error is the mean squared one over its known features, as the model's scale has them."""
-    encoding = Encoding.of(trial.recipe.data_schema)
-    for doubt in doubts(rows, encoding, trial.recipe.data_schema):
-        writing.say(doubt)
-    x, gaps, values = np.nan_to_num(encoding.apply(rows)), encoding.gaps(rows), len(encoding.sources)
+    if encoding.fills is None:  # any first guess will do
+        encoding = replace(encoding, fills=encoding.scaling.low)
+    x, gaps, values = encoding.apply(rows), encoding.gaps(rows), len(encoding.sources)
     x[:, values:] = 0  # where a gap is marked, the model has learnt to give back its stand-in
     clean = trial.predictor.reconstructed(x, gaps)
 

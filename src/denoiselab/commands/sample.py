@@ -3,6 +3,8 @@
 import sys
 from argparse import Namespace
 
+import numpy as np
+
 from denoiselab.commands.writing import TABLES, check_suffix, in_own_units, named_trial, write_table
 from denoiselab.errors import UserError
 from denoiselab.estimators.best import summary
@@ -32,9 +34,7 @@ def run(args: Namespace) -> int:
     if not as_picture or not shape:
         table = in_own_units(trial, x)
         if held is not None:
-            table[trial.recipe.data_schema.get("label") or "label"] = [
-                trial.recipe.classes[at] for at in held
-            ]
+            table[trial.recipe.data_schema.get("label") or "label"] = np.take(trial.recipe.classes, held)
         write_table(table, args, "samples")
         return 0
 

@@ -5,9 +5,10 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from denoiselab.data import Encoding
 from denoiselab.data.rows import NUMBER
@@ -18,9 +19,6 @@ from denoiselab.launch.wording import counted
 from denoiselab.settings.compose import Composer
 from denoiselab.workspace import Workspace
 from denoiselab.workspace.outputs import output_file
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 TABLES = (".csv", ".parquet")
 
@@ -50,14 +48,14 @@ def named_trial(args: Namespace, use: Use) -> SavedTrial:
     return trial
 
 
-def in_own_units(trial: SavedTrial, x: np.ndarray) -> "pd.DataFrame":
+def in_own_units(trial: SavedTrial, x: np.ndarray) -> pd.DataFrame:
     """Features as the columns, units and categories of the trial's data."""
     names = trial.recipe.data_schema.get("feature_names")
     table = Encoding.of(trial.recipe.data_schema).invert(x, names)
     return table if names else table.add_prefix("x_")
 
 
-def write_table(table: "pd.DataFrame", args: Namespace, kind: str) -> None:
+def write_table(table: pd.DataFrame, args: Namespace, kind: str) -> None:
     out: Path | None = args.out
     parquet = out is not None and out.suffix.lower() == ".parquet"
     if not parquet:
@@ -70,7 +68,7 @@ def write_table(table: "pd.DataFrame", args: Namespace, kind: str) -> None:
     print(f"Wrote {counted(len(table), 'row')} to {out}.", file=sys.stderr)
 
 
-def _for_spreadsheets(table: "pd.DataFrame") -> "pd.DataFrame":
+def _for_spreadsheets(table: pd.DataFrame) -> pd.DataFrame:
     texts = table.select_dtypes(exclude=["number", "bool"])
     found = {*table.columns, *(text for name in texts for text in texts[name].unique())}
     quoted: dict[Any, str] = {text: f"'{text}" for text in found if _would_run(text)}

@@ -7,9 +7,8 @@ import numpy as np
 
 from denoiselab.data import labels, splitting
 from denoiselab.data.columns import listing
-from denoiselab.data.dataset import SCHEMA_FORMAT, SPLITS, Dataset, Split, parts_for
+from denoiselab.data.dataset import SCHEMA_FORMAT, SPLITS, Dataset, Split
 from denoiselab.data.encoding import Encoding
-from denoiselab.data.files import check_width
 from denoiselab.data.rows import Rows, refuse
 from denoiselab.errors import UserError
 from denoiselab.settings.data import OwnData
@@ -27,13 +26,15 @@ def assemble(
     `groups` has a number for each of those rows, or NaN for a row that is in no group. `more` has no labels.
     """
     main = given["train"]
-    image_shape = _image_shape(given, settings)
+    for rows in filter(None, [*given.values(), more]):
+        rows.check_columns(main.x.shape[1], main.categories)
+    image_shape = _image_shape(main, settings)
     names = {split: labels.class_names(rows) for split, rows in given.items()}
     if settings.minus_one == "unlabelled":
         names = {split: ["" if name == "-1" else name for name in found] for split, found in names.items()}
     classes = labels.find_classes(main, names["train"])
     y = {split: labels.class_numbers(given[split], names[split], classes) for split in given}
-    refuse([fault for rows in given.values() for fault in rows.all_faults()])
+    refuse([fault for rows in filter(None, [*given.values(), more]) for fault in rows.all_faults()])
 
     labelled = {split: np.flatnonzero(y[split] != labels.NO_LABEL) for split in given}
     first = splitting.repeats(main)
@@ -43,7 +44,7 @@ def assemble(
     fitted = taken["train"][: settings.train_rows]
     if settings.folds:  # every row but the test rows is a training row of most folds
         fitted = np.concatenate([taken["train"], taken["valid"]])
-        parts = splitting.deal(y["train"][fitted], together[fitted], parts_for(settings.folds), 0)
+        parts = splitting.deal(y["train"][fitted], together[fitted], settings.folds)
         if parts.max() < settings.folds:
             raise UserError(f"{main.origin} has too few rows for data.folds={settings.folds}.")
         held = parts % settings.folds == 0
@@ -61,6 +62,7 @@ def assemble(
         splits.append(Split(encoded[source][positions], y[source][positions]))
 
     schema |= {"feature_names": main.names, "label": main.label, "header": main.header} | encoding.to_json()
+    schema["left_out"] = main.left_out
     schema["format"] = 1 if encoding.only_scales else SCHEMA_FORMAT
     schema["noticed"] = {
         "repeats": int((first != np.arange(len(first))).sum()),
@@ -72,7 +74,7 @@ def assemble(
     blank = np.flatnonzero(y["train"] == labels.NO_LABEL)
     unlabelled = encoded["train"][_for_training(blank, taken, together, settings)]
     if more:
-        unlabelled = np.concatenate([unlabelled, _encoded_like(main, more, encoding)])
+        unlabelled = np.concatenate([unlabelled, encoding.apply(more)])
     if len(unlabelled):
         unlabelled = unlabelled[
             ~np.isin(splitting.fingerprints(unlabelled), splitting.fingerprints(splits[2].x))
@@ -97,19 +99,8 @@ def _for_training(
     return rows[~np.isin(together[rows], together[tested])]
 
 
-def _encoded_like(main: Rows, more: Rows, encoding: Encoding) -> np.ndarray:
-    check_width(more, main.x.shape[1])
-    if more.categories.keys() != main.categories.keys():
-        raise UserError(f"{more.origin} has only numbers, but {main.origin} has categories. Give a table.")
-    more.check()
-    return encoding.apply(more)
-
-
-def _image_shape(given: Mapping[str, Rows], settings: OwnData) -> tuple[int, int] | None:
-    main = given["train"]
+def _image_shape(main: Rows, settings: OwnData) -> tuple[int, int] | None:
     columns = main.x.shape[1]
-    for rows in given.values():
-        check_width(rows, columns)
     shape = settings.image_shape or main.image_shape
     if shape and (shape[0] * shape[1] != columns or main.categories):
         raise UserError(

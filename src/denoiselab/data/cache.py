@@ -14,6 +14,7 @@ import platformdirs
 from denoiselab.data.dataset import SPLITS, Dataset, Split, digest
 from denoiselab.errors import UserError
 
+_ALWAYS = [f"{split}-{field}" for split in SPLITS for field in Split._fields]
 _OPTIONAL = ("unlabelled", "parts")  # arrays that only have a file where a data set has them
 
 
@@ -47,35 +48,29 @@ def cached(folder: Path, build: Callable[[], Dataset], private: bool = False) ->
     if dataset := _open(folder):
         return dataset
     with exclusively(folder):
-        if dataset := _open(folder):  # another process built it while this one waited
-            return dataset
-        _save(build(), folder, private)
+        if not _open(folder):  # or another process built it while this one waited
+            _save(build(), folder, private)
         if dataset := _open(folder):
             return dataset
         raise OSError("it reads back damaged")
 
 
-def _seal(facts: dict[str, object], arrays: list[np.ndarray]) -> str:
+def _seal(facts: dict[str, object], arrays: Iterable[np.ndarray]) -> str:
     """A checksum of a cached set. CRC-32 is enough against accidents, and fast enough for every load."""
     return digest(facts, [(a.dtype.str, a.shape, zlib.crc32(a.data)) for a in arrays])
-
-
-def _files(folder: Path, optional: Iterable[str]) -> list[Path]:
-    names = [f"{split}-{field}" for split in SPLITS for field in Split._fields]
-    return [folder / f"{name}.npy" for name in [*names, *optional]]
 
 
 def _save(dataset: Dataset, folder: Path, private: bool) -> None:
     partial = folder.with_name(f"{folder.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(mode=0o700 if private else 0o777)
-    arrays = [np.ascontiguousarray(array) for split in dataset.splits for array in split]
-    optional = {name: array for name in _OPTIONAL if len(array := getattr(dataset, name))}
-    arrays += map(np.ascontiguousarray, optional.values())
-    for path, array in zip(_files(partial, optional), arrays, strict=True):
-        np.save(path, array)
+    arrays = dict(zip(_ALWAYS, (array for split in dataset.splits for array in split)))
+    arrays |= {name: array for name in _OPTIONAL if len(array := getattr(dataset, name))}
+    for name in arrays:
+        arrays[name] = np.ascontiguousarray(arrays[name])
+        np.save(partial / f"{name}.npy", arrays[name])
     facts = {key: value for key, value in vars(dataset).items() if key not in (*SPLITS, *_OPTIONAL)}
-    (partial / "facts.json").write_text(json.dumps({**facts, "seal": _seal(facts, arrays)}))
+    (partial / "facts.json").write_text(json.dumps({**facts, "seal": _seal(facts, arrays.values())}))
     shutil.rmtree(folder, ignore_errors=True)
     partial.rename(folder)
 
@@ -83,20 +78,13 @@ def _save(dataset: Dataset, folder: Path, private: bool) -> None:
 def _open(folder: Path) -> Dataset | None:
     try:
         facts = json.loads((folder / "facts.json").read_bytes())
-        optional = [name for name in _OPTIONAL if (folder / f"{name}.npy").exists()]
+        names = _ALWAYS + [name for name in _OPTIONAL if (folder / f"{name}.npy").exists()]
         # Copy-on-write: torch wants writable arrays, and no write may reach the file.
-        arrays = [np.asarray(np.load(path, mmap_mode="c")) for path in _files(folder, optional)]
-        if facts.pop("seal") != _seal(facts, arrays):
+        arrays = {name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c")) for name in names}
+        if facts.pop("seal") != _seal(facts, arrays.values()):
             return None
     except Exception:  # damage takes many forms: a broken .npy header raises tokenize's errors
         return None
-    return Dataset(
-        train=Split(*arrays[0:2]),
-        valid=Split(*arrays[2:4]),
-        test=Split(*arrays[4:6]),
-        classes=tuple(facts["classes"]),
-        image_shape=facts["image_shape"] and tuple(facts["image_shape"]),
-        checksum=facts["checksum"],
-        schema=facts["schema"],
-        **dict(zip(optional, arrays[6:])),
-    )
+    splits = {split: Split(arrays.pop(f"{split}-x"), arrays.pop(f"{split}-y")) for split in SPLITS}
+    facts = {key: tuple(value) if isinstance(value, list) else value for key, value in facts.items()}
+    return Dataset(**splits, **arrays, **facts)

@@ -43,7 +43,8 @@ def _positions(origin: object, header: Sequence[str]) -> dict[str, int]:
     return dict(named)
 
 
-def _find(origin: object, positions: dict[str, int], names: Sequence[str], role: str) -> list[int]:
+def find_columns(origin: object, header: Sequence[str], names: Sequence[str], role: str) -> list[int]:
+    positions = _positions(origin, header)
     if missing := [name for name in names if key(name) not in positions]:
         raise UserError(
             f"{origin} has no column {listing(missing)} ({role}).\n"
@@ -68,13 +69,12 @@ class TrainingColumns:
         return [str(number + 1) for number in range(filled)]
 
     def pick(self, origin: object, header: Sequence[str]) -> tuple[list[int], int | None]:
-        positions = _positions(origin, header)
-        dropped = set(_find(origin, positions, self.drop, "named by data.drop"))
-        kept = [at for at in positions.values() if at not in dropped]
+        dropped = set(find_columns(origin, header, self.drop, "named by data.drop"))
+        kept = [at for at in _positions(origin, header).values() if at not in dropped]
         if len(kept) < 2:
             raise UserError(f"{origin} needs at least two columns: a feature and the label.")
         if self.label is not None:
-            [label] = _find(origin, positions, [self.label], "named by data.label")
+            [label] = find_columns(origin, header, [self.label], "named by data.label")
         else:
             named = [at for at in kept if key(header[at]) in ("label", "labels", "target")]
             label = named[0] if len(named) == 1 and key(header[kept[-1]]) not in LABEL_NAMES else kept[-1]
@@ -82,7 +82,7 @@ class TrainingColumns:
 
     def text(self, origin: object, names: Sequence[str]) -> list[int]:
         """Which of the features are categories whatever they hold."""
-        return _find(origin, _positions(origin, names), self.categories, "in data.categories or data.group")
+        return find_columns(origin, names, self.categories, "in data.categories or data.group")
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,8 @@ class KnownColumns:
     names: Sequence[str] | None  # None: the training rows had none, so columns go by position
     label: str | None
     header: Sequence[str] | None  # all columns of the training file
-    labelled: bool
-    categories: Collection[int] = ()  # positions among the features
+    categories: Collection[int]  # positions among the features
+    labelled: bool = False
     others_are_numbers = True
 
     def text(self, origin: object, names: Sequence[str]) -> list[int]:
@@ -115,17 +115,17 @@ class KnownColumns:
         raise self._wrong_width(origin, width)
 
     def pick(self, origin: object, header: Sequence[str]) -> tuple[list[int], int | None]:
-        positions = _positions(origin, header)
         if self.names is not None:
-            features = _find(origin, positions, self.names, "a feature of the training rows")
+            features = find_columns(origin, header, self.names, "a feature of the training rows")
         else:
+            positions = _positions(origin, header)
             not_features = (*LABEL_NAMES, "y") if len(positions) > self.count else ()
             features = [at for name, at in positions.items() if name not in not_features]
             if len(features) != self.count:
                 raise self._wrong_width(origin, len(positions))
         if not self.labelled:
             return features, None
-        return features, _find(origin, positions, [self.label or "label"], "the label")[0]
+        return features, find_columns(origin, header, [self.label or "label"], "the label")[0]
 
     def _wrong_width(self, origin: object, width: int) -> UserError:
         return UserError(
@@ -172,9 +172,9 @@ def _why_useless(rows: Rows, at: int) -> str | None:
     if IDENTIFIER.fullmatch(rows.names[at]):
         numbers_rows = (values == np.round(values)).all() and len(np.unique(values)) > 0.9 * len(values)
     else:
-        numbers_rows = at == 0 and len(values) >= 20 and _counts(np.sort(values))
+        numbers_rows = at == 0 and len(values) >= 20 and _counts_up(np.sort(values))
     return "row numbers" if numbers_rows else None
 
 
-def _counts(values: np.ndarray) -> bool:
+def _counts_up(values: np.ndarray) -> bool:
     return values[0] in (0, 1) and bool((np.diff(values) == 1).all())

@@ -1,11 +1,11 @@
 """What every data set looks like once it is loaded."""
 
-import hashlib
-import json
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from denoiselab.settings import fingerprint
 
 SPLITS = ("train", "valid", "test")
 SCHEMA_FORMAT = 2  # 1 if the columns are only scaled
@@ -14,9 +14,6 @@ SCHEMA_FORMAT = 2  # 1 if the columns are only scaled
 class Split(NamedTuple):
     x: np.ndarray  # float32 (rows, features), in [0, 1]
     y: np.ndarray  # int64 (rows,), positions in `Dataset.classes`
-
-    def first(self, rows: int | None) -> "Split":
-        return Split(self.x[:rows], self.y[:rows])
 
 
 class DataShape(NamedTuple):
@@ -44,6 +41,10 @@ class Dataset:
     @property
     def has_rare_class(self) -> bool:
         return self.schema.get("noticed", {}).get("rare_class", False)
+
+    @property
+    def class_counts(self) -> np.ndarray:
+        return np.bincount(np.concatenate([split.y for split in self.splits]))
 
     def fold(self, number: int, folds: int) -> "Dataset":
         """The same test rows, with this fold as the validation rows."""
@@ -89,11 +90,6 @@ class Dataset:
         return DataShape(train, valid, test, self.train.x.shape[1], len(self.classes), len(self.unlabelled))
 
 
-def parts_for(folds: int) -> int:
-    """About ten, and at least two in each fold."""
-    return folds * max(2, round(10 / folds))
-
-
 def digest(*facts: Any) -> str:
     """A checksum of plain JSON values."""
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
+    return fingerprint.digest(facts)[:32]

@@ -8,6 +8,7 @@ import numpy as np
 
 from denoiselab.data.rows import Rows, folded, refuse_if_too_large
 from denoiselab.data.scaling import Scaling
+from denoiselab.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,12 +26,13 @@ class Encoding:
     """
 
     scaling: Scaling  # of the numeric columns, after their logarithms
-    fills: np.ndarray | None = None  # their means, which stand in for gaps. None: gaps stay NaN
+    fills: np.ndarray | None = None  # their means, which stand in for gaps. None: gaps are refused
     categories: dict[int, list[str]] = field(default_factory=dict)
     log_scales: dict[int, float] = field(default_factory=dict)  # x becomes asinh(x / scale)
     marked: list[int] = field(default_factory=list)  # the columns that had gaps in training
     whole: list[int] = field(default_factory=list)  # those that had only whole numbers
     booleans: list[int] = field(default_factory=list)
+    pixels: bool = False  # of a named set: they must lie in [0, 1] already
 
     @classmethod
     def fit(cls, rows: Rows, training: np.ndarray | slice = slice(None), image: bool = False) -> "Encoding":
@@ -54,9 +56,10 @@ class Encoding:
     @classmethod
     def of(cls, schema: Mapping[str, Any]) -> "Encoding":
         """A trial's, from its `Dataset.schema`. The pixels of a named set stay as they are."""
-        unscaled = {"low": [0] * schema["features"], "high": [1] * schema["features"]}
-        scaling = Scaling.from_json(schema.get("scaling", unscaled))
-        if "encoding" not in schema:
+        if "scaling" not in schema:
+            return cls(Scaling(np.zeros(schema["features"]), np.ones(schema["features"])), pixels=True)
+        scaling = Scaling(*(np.array(schema["scaling"][end], np.float64) for end in ("low", "high")))
+        if "encoding" not in schema:  # saved by version 0.1
             return cls(scaling)
         saved = schema["encoding"]
         converted = {key: dict(saved[key]) for key in ("categories", "log_scales")}
@@ -68,7 +71,8 @@ class Encoding:
         saved = {key: getattr(self, key) for key in ("marked", "whole", "booleans")}
         saved |= {key: list(map(list, getattr(self, key).items())) for key in ("categories", "log_scales")}
         saved["fills"] = self.fills.tolist()
-        return {"features": self.features, "scaling": self.scaling.to_json(), "encoding": saved}
+        scaling = {"low": self.scaling.low.tolist(), "high": self.scaling.high.tolist()}
+        return {"features": self.features, "scaling": scaling, "encoding": saved}
 
     @property
     def columns(self) -> int:
@@ -93,6 +97,11 @@ class Encoding:
 
     def numbers(self, rows: Rows) -> np.ndarray:
         """What `scaling` is applied to."""
+        if self.pixels and ((rows.x < 0).any() or (rows.x > 1).any()):
+            raise UserError(
+                f"{rows.origin} has values from {np.nanmin(rows.x):g} to {np.nanmax(rows.x):g}, but the model"
+                " knows pixels in [0, 1].\nDivide them by the value of white."
+            )
         return _numbers(rows.x, self.numeric, self.log_scales)
 
     def apply(self, rows: Rows) -> np.ndarray:
@@ -101,6 +110,12 @@ class Encoding:
         scaled = self.scaling.apply(self.numbers(rows))
         if self.fills is not None:
             np.copyto(scaled, self.scaling.apply(self.fills[None]), where=np.isnan(scaled))
+        elif np.isnan(scaled).any():
+            row, column = np.argwhere(np.isnan(scaled))[0]
+            raise UserError(
+                f"{rows.place(row)}, column {rows.name(column)} is empty or NaN, and this model has stored"
+                " nothing to fill gaps with.\nGive it a value, or remove the row."
+            )
         if not self.categories and not self.marked:
             return scaled
         chosen = [self.codes(rows, at)[:, None] == range(len(names)) for at, names in self.categories.items()]

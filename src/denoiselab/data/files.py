@@ -1,22 +1,16 @@
-"""Reading a user's file, whichever format it has, and new rows for a trained model."""
+"""Reading a user's file, whichever format it has."""
 
 import contextlib
 import math
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from denoiselab.data import formats
-from denoiselab.data.columns import Columns, KnownColumns, listing
-from denoiselab.data.dataset import SCHEMA_FORMAT
-from denoiselab.data.encoding import Encoding
-from denoiselab.data.rows import Rows, from_arrays, refuse_if_too_large
-from denoiselab.data.summary import TIME_ORDER
+from denoiselab.data.columns import Columns, KnownColumns
+from denoiselab.data.rows import Rows, from_arrays
 from denoiselab.errors import UserError
 from denoiselab.settings.data import Layout
 
@@ -26,19 +20,20 @@ TEXT_TABLES = (".csv", ".tsv", ".txt", ".data")
 def read_rows(path: Path, layout: Layout, columns: Columns) -> Rows:
     suffix = formats.suffix(path)
     if suffix in (*TEXT_TABLES, ".parquet", ".xlsx"):
-        from denoiselab.data import tables
+        from denoiselab.data import table_files  # pandas is slow to import
 
         if suffix == ".parquet":
-            return tables.read_parquet(path, columns)
+            return table_files.read_parquet(path, columns)
         if suffix == ".xlsx":
-            return tables.read_workbook(path, layout, columns)
-        return tables.read_text_table(path, layout, columns)
+            return table_files.read_workbook(path, layout, columns)
+        return table_files.read_text_table(path, layout, columns)
     if suffix == ".npz":
         return _read_npz(path, columns.labelled)
     if suffix == ".amat":
         return _read_amat(path, columns)
     if is_idx(path):
-        return _read_idx_images(path, columns.labelled)
+        labels = formats.read_idx(idx_labels(path)) if columns.labelled else None
+        return from_arrays(str(path), formats.read_idx(path), labels)
     raise UserError(
         f"{path} has a format that cannot be read. Save it as .csv, .tsv, .xlsx, .parquet, .npz or .amat "
         "(each also as .gz), or give a folder of IDX files."
@@ -103,12 +98,6 @@ def idx_labels(images: Path) -> Path:
     raise UserError(f"{images} has no labels: {name} is missing beside it.")
 
 
-def _read_idx_images(path: Path, labelled: bool) -> Rows:
-    return from_arrays(
-        str(path), formats.read_idx(path), formats.read_idx(idx_labels(path)) if labelled else None
-    )
-
-
 def _read_npz(path: Path, labelled: bool) -> Rows:
     wanted = ["X", "y"] if labelled else ["X"]
     try:
@@ -130,85 +119,3 @@ def _read_amat(path: Path, columns: Columns) -> Rows:
     if isinstance(columns, KnownColumns) and not columns.labelled and values.shape[1] == columns.count:
         return from_arrays(str(path), values)
     return from_arrays(str(path), values[:, :-1], values[:, -1])
-
-
-def check_width(rows: Rows, features: int) -> None:
-    if rows.x.shape[1] != features:
-        raise UserError(
-            f"{rows.origin} has {rows.x.shape[1]} features, but the training rows had {features}."
-        )
-
-
-def read_features(
-    path: Path | str,
-    schema: Mapping[str, Any],
-    warn: Callable[[str], None] | None = None,
-    **layout_overrides: Any,
-) -> np.ndarray:
-    """New rows, encoded like a `Dataset`'s: float32 (rows, features). `warn` is told what to doubt."""
-    rows, encoding = read_new_rows(path, schema, **layout_overrides), Encoding.of(schema)
-    if encoding.fills is None and np.isnan(rows.x).any():
-        row, column = np.argwhere(np.isnan(rows.x))[0]
-        raise UserError(
-            f"{rows.place(row)}, column {rows.name(column)} is empty or NaN, and this trial has stored"
-            " nothing to fill gaps with.\nGive it a value, or remove the row."
-        )
-    if warn:
-        for doubt in doubts(rows, encoding, schema):
-            warn(doubt)
-    return encoding.apply(rows)
-
-
-def doubts(rows: Rows, encoding: Encoding, schema: Mapping[str, Any]) -> Iterator[str]:
-    if encoding.scaling.count_clipped(numbers := encoding.numbers(rows)):
-        yield encoding.scaling.describe_clipping(numbers)
-    for at in encoding.categories:
-        unknown = rows.x[(encoding.codes(rows, at) < 0) & ~np.isnan(rows.x[:, at]), at]
-        if names := [rows.categories[at][int(code)] for code in np.unique(unknown)]:
-            yield f"In column {rows.name(at)}, the model knows nothing of {listing(names)}."
-    if schema.get("noticed", {}).get("time_order"):
-        yield TIME_ORDER.replace("The rows", "The trial's rows")
-
-
-def read_new_rows(path: Path | str, schema: Mapping[str, Any], **layout_overrides: Any) -> Rows:
-    """A file's rows with the columns of a trial's training rows, for `Encoding.of(schema)`.
-
-    The keywords are `Layout`'s fields. One that is absent or None is as it was stated for the training file.
-    """
-    if schema.get("format", SCHEMA_FORMAT) > SCHEMA_FORMAT:
-        raise UserError("This trial was saved by a later release of denoiselab. Upgrade to use it.")
-    path = one_file(Path(path).expanduser())
-    given = {key: value for key, value in layout_overrides.items() if value is not None}
-    try:
-        layout = Layout(**{**schema.get("layout", {}), **given})
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise UserError(f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}.") from error
-    encoding = Encoding.of(schema)
-    names, label, header = (schema.get(key) for key in ("feature_names", "label", "header"))
-    columns = KnownColumns(
-        encoding.columns, names, label, header, labelled=False, categories=encoding.categories
-    )
-    refuse_if_too_large(path, estimate_values(path))
-    rows = read_rows(path, layout, columns)
-    check_width(rows, encoding.columns)
-    if encoding.categories.keys() != rows.categories.keys():
-        raise UserError(f"{path} has only numbers, but the training rows had categories. Give a table.")
-    rows.check()
-    if "scaling" not in schema:
-        rows.x = _as_in_named_set(path, rows, schema)
-    return rows
-
-
-def _as_in_named_set(path: Path, rows: Rows, schema: Mapping[str, Any]) -> np.ndarray:
-    x = rows.x.astype(np.float32)
-    if is_idx(path) and rows.x.dtype == np.uint8:
-        x /= schema["idx_white"]
-    if formats.suffix(path) == ".amat" and schema["amat_by_column"]:
-        x = formats.transposed(x)
-    if (x < 0).any() or (x > 1).any():
-        raise UserError(
-            f"{path} has values from {np.nanmin(x):g} to {np.nanmax(x):g}, but the model knows pixels in"
-            " [0, 1].\nDivide them by the value of white."
-        )
-    return x

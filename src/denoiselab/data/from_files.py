@@ -7,54 +7,40 @@ from pathlib import Path
 
 from denoiselab.data import cache, files
 from denoiselab.data.assembly import assemble, is_only_scaled
-from denoiselab.data.columns import KnownColumns, TrainingColumns, doubt_about_label, key, useless_columns
-from denoiselab.data.dataset import Dataset, DataShape, digest
+from denoiselab.data.columns import (
+    KnownColumns,
+    TrainingColumns,
+    doubt_about_label,
+    find_columns,
+    useless_columns,
+)
+from denoiselab.data.dataset import Dataset, digest
 from denoiselab.data.formats import content_hash
 from denoiselab.data.rows import refuse_if_too_large
 from denoiselab.errors import UserError
-from denoiselab.settings.data import FileData
+from denoiselab.settings.data import FileData, Layout
 
 # Part of every file's checksum. Raise it when a change in reading, splitting or scaling alters any rows.
 REVISION = 2
 # Part of it unless every column is a feature and is only scaled. Raise it for a change to any other file.
 ENCODING_REVISION = 1
 
-_known: dict[str, tuple[str, DataShape]] = {}  # by cache entry: the planner asks once for every trial
-
-
-def checksum(settings: FileData) -> str:
-    return _facts(settings)[0]
-
-
-def describe(settings: FileData) -> DataShape:
-    return _facts(settings)[1]
-
 
 def load(settings: FileData) -> Dataset:
-    return cache.cached(_entry(settings), lambda: _build(settings), private=True)
+    return cache.cached(cache.entry("file", cache_key(settings)), lambda: _build(settings), private=True)
 
 
-def _facts(settings: FileData) -> tuple[str, DataShape]:
-    if (name := _entry(settings).name) not in _known:
-        dataset = load(settings)
-        _known[name] = dataset.checksum, dataset.shape
-    return _known[name]
+def cache_key(settings: FileData) -> str:
+    return digest(_content_checksum(settings), settings.decimal, settings.split, ENCODING_REVISION)
 
 
-def _entry(settings: FileData) -> Path:
-    return cache.entry("file", digest(_source(settings), settings.decimal, settings.split, ENCODING_REVISION))
-
-
-def _source(settings: FileData) -> str:
-    contents = {
-        split: [_content_hash(file) for file in _files_of(split, path)]
-        for split, path in _paths(settings).items()
-    }
+def _content_checksum(settings: FileData) -> str:
+    paths = _paths(settings)
+    contents = {split: [_content_hash(path)] for split, path in paths.items()}
+    for split, path in paths.items():
+        if files.is_idx(path) and split != "unlabelled":
+            contents[split].append(_content_hash(files.idx_labels(path)))
     return digest(contents, settings.of_the_rows(), REVISION)
-
-
-def _files_of(split: str, path: Path) -> list[Path]:
-    return [path, files.idx_labels(path)] if files.is_idx(path) and split != "unlabelled" else [path]
 
 
 def _paths(settings: FileData) -> dict[str, Path]:
@@ -65,35 +51,36 @@ def _paths(settings: FileData) -> dict[str, Path]:
 
 
 def _build(settings: FileData) -> Dataset:
-    source, paths, layout = _source(settings), _paths(settings), settings.layout
+    content, paths = _content_checksum(settings), _paths(settings)
     stated = [*settings.categories, *filter(None, [settings.group])]
     wanted = TrainingColumns(settings.label, settings.drop, stated)
-    main = files.read_rows(paths.pop("train"), layout, wanted)
+    main = files.read_rows(paths.pop("train"), settings, wanted)
     if main.header is None and (settings.label or settings.drop or stated):
         raise UserError(
             f"{main.origin} has no column names for data.label, data.drop, data.categories or data.group."
         )
     if settings.label is None:
         main.faults += doubt_about_label(main)
-    names = main.names or []
-    useless, groups = useless_columns(main, wanted.text(main.origin, names)), None
+    useless, groups = useless_columns(main, wanted.text(main.origin, main.names or [])), None
     if settings.group:
-        at = list(map(key, names)).index(key(settings.group))
+        [at] = find_columns(main.origin, main.names or [], [settings.group], "named by data.group")
         useless[at], groups = "the groups", main.x[:, at]
     main = main.without(useless)
-    columns = KnownColumns(main.x.shape[1], main.names, main.label, main.header, True, main.categories)
-    more = None
-    if path := paths.pop("unlabelled", None):
-        more = files.read_rows(path, layout, replace(columns, labelled=False))
-    given = {"train": main} | {split: files.read_rows(path, layout, columns) for split, path in paths.items()}
-    if _source(settings) != source:
+    columns = KnownColumns(main.x.shape[1], main.names, main.label, main.header, main.categories)
+    given = {"train": main}
+    for split, path in paths.items():
+        given[split] = files.read_rows(path, settings, replace(columns, labelled=split != "unlabelled"))
+    more = given.pop("unlabelled", None)
+    if _content_checksum(settings) != content:
         raise UserError(f"{settings.path} changed while it was read. Run the command again.")
-    # Without a header to find, rows skipped in a later file would be lost unnoticed.
-    saved = layout.model_dump(exclude={"skip_rows"} if layout.header is False else None)
-    left_out = {names[at]: reason for at, reason in useless.items()}
-    dataset = assemble(given, settings, groups, more, layout=saved, left_out=left_out)
-    plain = is_only_scaled(dataset) and not left_out
-    return replace(dataset, checksum=source if plain else digest(source, ENCODING_REVISION))
+    layout = settings.model_dump(include=set(Layout.model_fields))
+    if (
+        settings.header is False
+    ):  # without a header to find, rows skipped in a later file would be lost unnoticed
+        del layout["skip_rows"]
+    dataset = assemble(given, settings, groups, more, layout=layout)
+    plain = is_only_scaled(dataset) and not main.left_out
+    return replace(dataset, checksum=content if plain else digest(content, ENCODING_REVISION))
 
 
 def _content_hash(path: Path) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -79,11 +79,12 @@ def has_rare_class(y: np.ndarray) -> bool:
     return bool(counts.min() < RARE * counts.max())
 
 
-def doubt_about_minus_one(counts: Mapping[str, int]) -> str | None:
+def doubt_about_minus_one(classes: Sequence[str], counts: np.ndarray) -> str | None:
     """-1 is scikit-learn's mark for no label, or a class. Only where it is common is that in doubt."""
-    others = [count for name, count in counts.items() if name != "-1"]
-    negative = [name for name in counts if name.startswith("-")]
-    if negative != ["-1"] or len(others) < 2 or counts["-1"] <= 2 * np.mean(others):
+    if len(classes) < 3 or [name for name in classes if name.startswith("-")] != ["-1"]:
         return None
-    share = counts["-1"] / sum(counts.values())
+    at = classes.index("-1")
+    if counts[at] <= 2 * np.delete(counts, at).mean():
+        return None
+    share = counts[at] / counts.sum()
     return f"{share:.0%} of the labels are -1. Is that a class, or does it mark rows without a label?"

@@ -1,4 +1,4 @@
-"""The papers' data sets: their sizes, their source files, and which recipe makes them."""
+"""The papers' data sets: their sizes, their source files, and what makes their rows."""
 
 import math
 import string
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from denoiselab.data import cache, recipes
+from denoiselab.data import cache, named_rows
 from denoiselab.data.dataset import SCHEMA_FORMAT, Dataset, DataShape, Split, digest
 from denoiselab.data.sources import Source
 from denoiselab.settings.data import NamedData
@@ -55,7 +55,7 @@ class NamedSet:
     rows: tuple[int, int, int] = (10_000, 2_000, 50_000)
     classes: tuple[str, ...] = tuple(string.digits)
     image_shape: tuple[int, int] = (28, 28)
-    sources: tuple[Source, ...] = MNIST  # what the recipe reads
+    sources: tuple[Source, ...] = MNIST  # what its rows are made from, but for the archive
     archive: Archive | None = None
     white: int = 256  # the stored value of a white pixel, which the pixels are divided by
 
@@ -126,7 +126,7 @@ def sources(settings: NamedData) -> tuple[Source, ...]:
     if known.archive is None or settings.source == "rebuilt":
         return known.sources
     name, sha1 = known.archive.name, known.archive.sha1
-    way_out = ", or use data.source=rebuilt for a set made by the same recipe"
+    way_out = ", or use data.source=rebuilt for a set made in the same way"
     return (Source(settings.name, name, f"sha1:{sha1}", BENCHMARK_MIRRORS, way_out),)
 
 
@@ -148,7 +148,7 @@ def cache_entry(settings: NamedData) -> Path:
 
 def load(settings: NamedData) -> Dataset:
     whole = cache.cached(cache_entry(settings), lambda: _build(settings))
-    train, valid, test = map(Split.first, whole.splits, settings.row_limits)
+    train, valid, test = (Split(x[:n], y[:n]) for (x, y), n in zip(whole.splits, settings.row_limits))
     return Dataset(train, valid, test, whole.classes, whole.image_shape, checksum(settings), whole.schema)
 
 
@@ -161,8 +161,8 @@ def verify_sources(settings: NamedData) -> None:
 
 def _whole_checksum(settings: NamedData) -> str:
     files = [source.checksum for source in sources(settings)]
-    floor = recipes.VARIANCE_FLOORS.get(settings.name) if settings.source == "rebuilt" else None
-    return digest(settings.name, settings.source, settings.fold, files, floor, recipes.REVISION)
+    floor = named_rows.VARIANCE_FLOORS.get(settings.name) if settings.source == "rebuilt" else None
+    return digest(settings.name, settings.source, settings.fold, files, floor, named_rows.REVISION)
 
 
 def _build(settings: NamedData) -> Dataset:
@@ -183,18 +183,18 @@ def _build(settings: NamedData) -> Dataset:
 def _rows(settings: NamedData, files: list[Path]) -> Split:
     name, known = settings.name, SETS[settings.name]
     if known.archive and settings.source == "original":
-        return recipes.original(files[0], known.archive.members, known.archive.by_column)
+        return named_rows.original(files[0], known.archive.members, known.archive.by_column)
     count, rng = sum(known.rows), np.random.RandomState(zlib.crc32(name.encode()))
     match name:
         case "digits":
-            return recipes.digits()
+            return named_rows.digits()
         case "ocr-letters":
-            return recipes.ocr_letters(files[0], settings.fold or 1)
+            return named_rows.ocr_letters(files[0], settings.fold or 1)
         case "mnist" | "mnist-basic":
-            return recipes.mnist(files, known.white)
+            return named_rows.mnist(files, known.white)
         case "rectangles":
-            return recipes.rectangles(count, rng)
+            return named_rows.rectangles(count, rng)
         case "rectangles-image":
-            return recipes.rectangles_image(count, rng)
+            return named_rows.rectangles_image(count, rng)
         case _:
-            return recipes.rebuilt_digits(name, recipes.mnist(files, known.white), count, rng)
+            return named_rows.rebuilt_digits(name, named_rows.mnist(files, known.white), count, rng)

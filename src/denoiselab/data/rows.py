@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ class Rows:
     image_shape: tuple[int, int] | None = None
     categories: dict[int, list[str]] = field(default_factory=dict)  # by column, which has positions in them
     booleans: set[int] = field(default_factory=set)  # the columns whose 1 and 0 were true and false
+    left_out: dict[str, str] = field(default_factory=dict)  # columns that are no features, with the reason
     faults: list[str] = field(default_factory=list)  # gathered, so that one message can name them all
 
     def __post_init__(self) -> None:
@@ -55,14 +56,27 @@ class Rows:
     def check(self) -> None:
         refuse(self.all_faults())
 
-    def without(self, columns: Collection[int]) -> "Rows":
-        if not columns:
+    def check_columns(self, count: int, categories: Collection[int]) -> None:
+        """Against those of the training rows."""
+        if self.x.shape[1] != count:
+            raise UserError(
+                f"{self.origin} has {self.x.shape[1]} features, but the training rows had {count}."
+            )
+        if set(categories) != set(self.categories):
+            raise UserError(
+                f"{self.origin} has only numbers, but the training rows had categories. Give a table."
+            )
+
+    def without(self, reasons: Mapping[int, str]) -> "Rows":
+        """Leaves out these columns."""
+        if not reasons:
             return self
-        kept = [at for at in range(self.x.shape[1]) if at not in columns]
+        kept = [at for at in range(self.x.shape[1]) if at not in reasons]
         return replace(
             self,
             x=self.x[:, kept],
             names=self.names and [self.names[at] for at in kept],
+            left_out={self.names[at]: reason for at, reason in reasons.items()} if self.names else {},
             categories={new: self.categories[at] for new, at in enumerate(kept) if at in self.categories},
             booleans={new for new, at in enumerate(kept) if at in self.booleans},
         )
@@ -103,7 +117,7 @@ def from_arrays(origin: str, x: Any, y: Any = None, text: Collection[int] | None
     `text` has the positions of a DataFrame's categories, if training has already told them.
     """
     if hasattr(x, "iloc") and x.ndim == 2:
-        from denoiselab.data.cells import from_frame  # pandas is slow to import
+        from denoiselab.data.parsing import from_frame  # pandas is slow to import
 
         rows = from_frame(origin, x, text)
     else:

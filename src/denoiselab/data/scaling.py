@@ -1,8 +1,6 @@
 """The map of a user's features into [0, 1], which the models' sigmoid units expect."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -52,10 +50,3 @@ class Scaling:
             f"{self.count_clipped(x):,} of {x.size:,} values lay outside the range of the training rows,"
             " and were clipped to it. If that is many, check their units."
         )
-
-    def to_json(self) -> dict[str, list[float]]:
-        return {"low": self.low.tolist(), "high": self.high.tolist()}
-
-    @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> "Scaling":
-        return cls(np.array(saved["low"], np.float64), np.array(saved["high"], np.float64))

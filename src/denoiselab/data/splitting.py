@@ -62,11 +62,12 @@ def split(
     return {name: _rows_of(chosen, groups) for name, chosen in taken.items()}
 
 
-def deal(y: np.ndarray, groups: np.ndarray, parts: int, seed: int) -> np.ndarray:
+def deal(y: np.ndarray, groups: np.ndarray, folds: int) -> np.ndarray:
     """Each row's part. Groups are dealt like cards, class by class, so that the parts are alike."""
+    parts = folds * max(2, round(10 / folds))  # about ten, and at least two in each fold
     groups = np.unique(groups, return_inverse=True)[1]
     strata = _rarest_class(y, groups)
-    order = np.lexsort([np.random.RandomState(seed).permutation(len(strata)), strata])
+    order = np.lexsort([np.random.RandomState(0).permutation(len(strata)), strata])
     return (np.argsort(order) % parts)[groups]
 
 

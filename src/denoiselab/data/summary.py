@@ -1,7 +1,5 @@
 """What was done with a user's columns and rows, in words."""
 
-import numpy as np
-
 from denoiselab.data.columns import listing
 from denoiselab.data.dataset import Dataset
 from denoiselab.data.encoding import MOST_CATEGORIES, Encoding
@@ -23,7 +21,7 @@ def summary(name: str, dataset: Dataset) -> str:
     if noticed["repeats"]:
         lines.append(f"Rows that repeat an earlier one, and stay in its split: {noticed['repeats']:,}.")
     if dataset.has_rare_class:
-        counts = np.bincount(np.concatenate([split.y for split in dataset.splits]))
+        counts = dataset.class_counts
         lines.append(
             f"Class {dataset.classes[counts.argmin()]!r} is rare ({counts.min() / counts.sum():.1%} of the"
             " rows), so settings are chosen by AUC: how well their scores rank the rows."

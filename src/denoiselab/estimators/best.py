@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from itertools import chain
 
 from denoiselab.errors import UserError
@@ -22,14 +23,14 @@ MOST_LISTED = 8
 def best_trial(workspace: Workspace, use: Use = PREDICT) -> tuple[Record, list[str]]:
     """The trial, and notes on what was passed over. Only those that are fit for this `use` compete."""
     rankings = _rankings(workspace, use)
-    candidates = {data: ranking for data, ranking in rankings.items() if _first_usable(workspace, ranking)}
-    if not candidates:
+    is_usable = partial(_is_usable, workspace)
+    if not (winners := _first_of_each(rankings, is_usable)):
         raise UserError(
             f"{workspace.root} has no finished {use.kind} with weights. Train one, with retrain=true if it"
             " was pruned or came from a bundle, or set DENOISELAB_HOME."
         )
-    ranking = rankings[_data_set(workspace, candidates)]
-    usable = (record for record in ranking if _is_usable(workspace, record))
+    ranking = rankings[_data_set(workspace, rankings, winners)]
+    usable = filter(is_usable, ranking)
     winner = next(usable)
     # Weights are applied with today's code, so an error that other code measured promises less.
     winner = next((r for r in chain([winner], usable) if _is_current(workspace, r)), winner)
@@ -40,20 +41,19 @@ def best_trial(workspace: Workspace, use: Use = PREDICT) -> tuple[Record, list[s
             f" those on {_data_name(workspace, winner)}."
         )
     if winner is not ranking[0]:
-        reason = "was trained by other code" if _is_usable(workspace, ranking[0]) else "has no usable weights"
+        reason = "was trained by other code" if is_usable(ranking[0]) else "has no usable weights"
         notes.append(f"Trial {ranking[0].trial} ranks first but {reason}, so `best` passes over it.")
     return winner, notes
 
 
 def possible_best(workspace: Workspace) -> set[str]:
     """Every trial that `best` may mean: the best with weights of each data set and revision."""
-    found = set()
+    rankings = defaultdict(list)
     for use in USES:
-        for ranking in _rankings(workspace, use).values():
-            for code in {record.code for record in ranking}:
-                if winner := _first_usable(workspace, (r for r in ranking if r.code == code)):
-                    found.add(winner.trial)
-    return found
+        for data, ranking in _rankings(workspace, use).items():
+            for record in ranking:
+                rankings[f"{use.kind} {data} {record.code}"].append(record)
+    return {record.trial for record in _first_of_each(rankings, partial(_is_usable, workspace)).values()}
 
 
 def summary(record: Record) -> str:
@@ -82,11 +82,12 @@ def _rankings(workspace: Workspace, use: Use) -> dict[str, list[Record]]:
     return rankings
 
 
-def _data_set(workspace: Workspace, rankings: Mapping[str, list[Record]]) -> str:
+def _data_set(
+    workspace: Workspace, rankings: Mapping[str, list[Record]], winners: Mapping[str, Record]
+) -> str:
     """Data that was trained on here before merged data, and of one file's versions the last launched."""
-    examples = _first_of_each(rankings, lambda record: workspace.was_trained_here(record.trial))
-    winners = _first_of_each(rankings, lambda record: _is_usable(workspace, record))
-    examples = examples or winners
+    usable = {data: rankings[data] for data in winners}
+    examples = _first_of_each(usable, lambda record: workspace.was_trained_here(record.trial)) or winners
     if len({_origin(workspace, record, data) for data, record in examples.items()}) > 1:
         newest = sorted(winners.values(), key=lambda record: record.ended, reverse=True)[:MOST_LISTED]
         raise UserError(
@@ -114,10 +115,6 @@ def _origin(workspace: Workspace, record: Record, checksum: str) -> str:
 def _data_name(workspace: Workspace, record: Record) -> str:
     name = workspace.recipe(record.trial).trial["data"].get("path") or record.data
     return printable(f"{name} (checksum {record.data_checksum[:8]})")
-
-
-def _first_usable(workspace: Workspace, records: Iterable[Record]) -> Record | None:
-    return next((record for record in records if _is_usable(workspace, record)), None)
 
 
 def _is_usable(workspace: Workspace, record: Record) -> bool:

@@ -42,13 +42,13 @@ def fit(
     """Without `valid` rows it is unsupervised: a stack's layers are pre-trained, and its softmax is not."""
     trial = Trial(settings, _ARRAYS, seed, precision, data_checksum="")
     with torch.inference_mode(False):
-        context = _GuestContext(device, valid is not None)
+        context = _QuietContext(device, valid is not None)
         trained = train_networks([trial], train, valid, classes, context, unlabelled)
     predictor = Predictor(settings, trained.model.weights_of(0), precision, train.x.shape[1], classes)
     return predictor, trained.histories[0]
 
 
-class _GuestContext(Context):
+class _QuietContext(Context):
     """Lightning takes the process for its own: it talks, and turns Ctrl-C and SIGTERM into a plain exit."""
 
     def __init__(self, device: str, supervised: bool) -> None:
@@ -58,9 +58,10 @@ class _GuestContext(Context):
     def fit(self, phase: Phase) -> None:
         if phase.name == "train" and not self.supervised:
             return
-        handlers = _HostsHandlers()
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+        undo = pl.callbacks.LambdaCallback(on_train_start=lambda *_: _restore(handlers))
         with _silenced():
-            trainer = self.trainer(phase, callbacks=[handlers])
+            trainer = self.trainer(phase, callbacks=[undo])
             try:
                 trainer.fit(phase.module, datamodule=phase.data)
             except SystemExit as exit:
@@ -68,21 +69,14 @@ class _GuestContext(Context):
                     raise exit.__context__ from None
                 raise
             finally:
-                handlers.restore()
+                _restore(handlers)
 
 
-class _HostsHandlers(pl.Callback):
-    def __init__(self) -> None:
-        self.found = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-
-    def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        self.restore()
-
-    def restore(self) -> None:
-        if threading.current_thread() is threading.main_thread():
-            for number, handler in self.found.items():
-                if handler is not None:  # None: it was not set from Python
-                    signal.signal(number, handler)
+def _restore(handlers: dict[signal.Signals, Any]) -> None:
+    if threading.current_thread() is threading.main_thread():
+        for number, handler in handlers.items():
+            if handler is not None:  # None: it was not set from Python
+                signal.signal(number, handler)
 
 
 @contextmanager

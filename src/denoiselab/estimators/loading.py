@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, overload
 
 import numpy as np
+import pandas as pd
 
 from denoiselab.data import Encoding
 from denoiselab.estimators.scikit import (
@@ -51,9 +52,8 @@ def load_trial(trial: str = "best", workspace: Path | str | None = None, *, code
         estimator = _with_settings(kind, saved) if kind else FrozenClassifier()
         estimator.classes_ = _typed(saved.recipe.classes)
     schema = saved.recipe.data_schema
-    encoding = Encoding.of(schema)
-    estimator.predictor_, estimator.n_features_in_ = saved.predictor, encoding.columns
-    estimator.encoding_ = encoding if "scaling" in schema else None
+    estimator.predictor_, estimator.encoding_ = saved.predictor, Encoding.of(schema)
+    estimator.n_features_in_ = estimator.encoding_.columns
     others = set(schema.get("header") or ()) - set(schema.get("feature_names") or ())
     estimator.left_out_ = dict.fromkeys(sorted(others), "the label, or dropped") | schema.get("left_out", {})
     if schema.get("feature_names") and schema.get("layout", {}).get("header") is not False:
@@ -76,12 +76,6 @@ def _typed(classes: list[str]) -> np.ndarray:
     """A trial keeps its labels as text. They come back as what pandas would have read."""
     if set(classes) == {"False", "True"}:
         return np.array(classes) == "True"
-    for number in (np.int64, np.float64):
-        try:
-            typed = np.array(classes).astype(number)
-        except (ValueError, OverflowError):
-            continue
-        return (
-            typed if len(np.unique(typed)) == len(typed) and np.isfinite(typed).all() else np.array(classes)
-        )
-    return np.array(classes)
+    numbers = pd.to_numeric(classes, errors="coerce")
+    is_typed = np.isfinite(numbers).all() and len(set(numbers)) == len(classes)
+    return numbers if is_typed else np.array(classes)

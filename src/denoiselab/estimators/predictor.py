@@ -13,7 +13,6 @@ from denoiselab.models.baselines import Baseline
 from denoiselab.models.stack import PRETRAINED
 from denoiselab.settings.model import ModelSettings
 from denoiselab.training.build import classifier, members_of
-from denoiselab.training.rare_classes import shares
 
 ROWS = 500  # at a time, as when a trial is tested
 WALKBACKS, GIBBS_STEPS = 30, 1000  # of a chain, unless the caller says
@@ -34,17 +33,13 @@ class Predictor:
         if self.settings.family == "svm":
             return self._votes(x)
         network = self._network()
-        return _in_slices(network.scores, x, network.members.dtype)
-
-    def shares(self, scores: np.ndarray) -> np.ndarray:
-        """Scores in the same order, that sum to 1. Only logarithms were trained to be probabilities."""
-        return shares(self.settings, scores)
+        return _in_slices(network.scores, network.members.dtype, x)
 
     def codes(self, x: np.ndarray) -> np.ndarray:
         """(rows, width): the activities of the top hidden layer."""
         network = self._network()
         for layer in network.layers:
-            x = _in_slices(layer.encode, x, network.members.dtype)
+            x = _in_slices(layer.encode, network.members.dtype, x)
         return x
 
     def decoded(self, codes: np.ndarray) -> np.ndarray:
@@ -56,19 +51,19 @@ class Predictor:
                 h = layer.decode(h).sigmoid()
             return h
 
-        return _in_slices(down, codes, network.members.dtype)
+        return _in_slices(down, network.members.dtype, codes)
 
     def reconstructed(self, x: np.ndarray, gaps: np.ndarray) -> np.ndarray:
         """The rows denoised, and filled where `gaps` is true. There, `x` has a first guess."""
         model = self._network() if self.settings.family == "dgsn" else self._pretrained()[0]
 
-        def reconstruct(rows_and_gaps: Tensor) -> Tensor:
-            rows, missing = rows_and_gaps[:, :, 0], rows_and_gaps[:, :, 1].bool()
+        def reconstruct(rows: Tensor, marks: Tensor) -> Tensor:
+            missing = marks.bool()
             if missing.any():
                 rows = generation.fill_gaps(model, rows, missing)
             return torch.where(missing, rows, generation.denoise(model, rows))
 
-        return _in_slices(reconstruct, np.stack([x, gaps], 1), model.members.dtype)
+        return _in_slices(reconstruct, model.members.dtype, x, gaps)
 
     def samples(self, count: int, seed: int, steps: int | None) -> tuple[np.ndarray, np.ndarray | None]:
         """Each is the end of a chain of its own. A dGSN takes the classes in turn, and returns them too."""
@@ -83,7 +78,7 @@ class Predictor:
             return generation.gibbs_chain(models, steps or GIBBS_STEPS, noise)
 
         classes = np.arange(count) % self.classes
-        return _in_slices(chains, classes, torch.long), classes if dgsn else None
+        return _in_slices(chains, torch.long, classes), classes if dgsn else None
 
     def _pretrained(self) -> list[Any]:
         """The layers whose decoders fit them: a probe's, or those that a stack kept from its stages."""
@@ -114,6 +109,9 @@ class Predictor:
 
 
 @torch.no_grad()
-def _in_slices(function: Callable[[Tensor], Tensor], x: np.ndarray, dtype: torch.dtype) -> np.ndarray:
-    slices = (torch.tensor(x[None, start : start + ROWS], dtype=dtype) for start in range(0, len(x), ROWS))
-    return np.concatenate([function(rows)[0].numpy() for rows in slices])
+def _in_slices(function: Callable[..., Tensor], dtype: torch.dtype, *arrays: np.ndarray) -> np.ndarray:
+    """Calls `function` on ROWS rows of each array at a time, as a cohort of one member."""
+    results = []
+    for start in range(0, len(arrays[0]), ROWS):
+        results.append(function(*(torch.tensor(x[None, start : start + ROWS], dtype=dtype) for x in arrays)))
+    return torch.cat(results, 1)[0].numpy()

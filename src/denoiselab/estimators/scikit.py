@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
@@ -27,6 +27,7 @@ from denoiselab.settings.compose import model_settings
 from denoiselab.settings.model import DataSize
 from denoiselab.settings.trial import Precision
 from denoiselab.training.failures import collapse_message, divergence_message, silent_classes
+from denoiselab.training.rare_classes import shares
 
 WATCHED_ROWS = 5000  # of the training rows, at most, choose the epoch when none are held out
 Seed = int | np.random.RandomState | None
@@ -37,13 +38,14 @@ class Applied(BaseEstimator):
     """What it takes to apply a model, whether `fit` made it or it was loaded."""
 
     predictor_: Predictor
-    encoding_: Encoding | None  # None: a trial on one of the papers' sets, whose pixels lie in [0, 1] already
+    encoding_: Encoding
     left_out_: dict[Any, str]  # a DataFrame's columns that are no features, each with the reason
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "scaling_" in state:  # pickled by version 0.1, which only scaled
             scaling = state.pop("scaling_")
-            state |= {"encoding_": scaling and Encoding(scaling), "left_out_": {}}
+            encoding = Encoding(scaling) if scaling else Encoding.of({"features": state["n_features_in_"]})
+            state |= {"encoding_": encoding, "left_out_": {}}
         super().__setstate__(state)
 
     def __sklearn_tags__(self) -> Tags:
@@ -72,53 +74,36 @@ class Applied(BaseEstimator):
             rows.check()
         return rows
 
-    def _scaled(self, X: ArrayLike) -> np.ndarray:
+    def _encoded(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self, "predictor_")
-        encoding = self.encoding_ or Encoding.of({"features": self.n_features_in_})
-        rows = self._rows(X, encoding)
-        x, scaling = encoding.numbers(rows), encoding.scaling
-        if encoding.fills is None and np.isnan(x).any():
-            raise ValueError("X contains NaN, and this model has stored nothing to fill gaps with.")
-        if self.encoding_:
-            # New rows always stray a little beyond the training rows, which is not worth a warning.
-            if scaling.count_clipped(x, margin=1) or scaling.count_clipped(x, 0.1) > x.size / 10:
-                warnings.warn(scaling.describe_clipping(x), stacklevel=3)
-            return encoding.apply(rows)
-        if x.min() < 0 or x.max() > 1:
-            raise ValueError(
-                f"X has values from {x.min():g} to {x.max():g}, but the model knows pixels in [0, 1]."
-                " Divide them by the value of white."
-            )
-        return x.astype(np.float32)
+        rows = self._rows(X, self.encoding_)
+        with _as_value_error():
+            encoded = self.encoding_.apply(rows)
+        # New rows always stray a little beyond the training rows, which is not worth a warning.
+        x, scaling = self.encoding_.numbers(rows), self.encoding_.scaling
+        if scaling.count_clipped(x, margin=1) or scaling.count_clipped(x, 0.1) > x.size / 10:
+            warnings.warn(scaling.describe_clipping(x), stacklevel=3)
+        return encoded
 
 
 class Classifying(ClassifierMixin, Applied):
     classes_: np.ndarray
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        x = self._scaled(X)
+        x = self._encoded(X)
         return self.classes_[self.predictor_.scores(x).argmax(1)]
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """A stack's softmax. Other models' scores are only scaled to sum to 1, and are not calibrated."""
-        x = self._scaled(X)
-        return self.predictor_.shares(self.predictor_.scores(x))
+        x = self._encoded(X)
+        return shares(self.predictor_.settings, self.predictor_.scores(x))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Training(Applied):
-    """All parameters but those in `not_of_the_model` are settings of the model, as under `model.`."""
+    """`batch_size`, and the parameters of each final class, are settings of the model, as under `model.`."""
 
     model_name: ClassVar[str]  # in conf/model/
-    not_of_the_model = (
-        "settings",
-        "validation_fraction",
-        "minus_one",
-        "image",
-        "precision",
-        "device",
-        "random_state",
-    )
 
     batch_size: int | str = "auto"
     settings: Mapping[str, Any] | None = None
@@ -127,7 +112,7 @@ class Training(Applied):
     device: str = "cpu"
     random_state: Seed = None
 
-    def _begin(self) -> int:
+    def _start_fit(self) -> int:
         """Forget the last fit, so that a failed one leaves no model behind. Returns the seed."""
         self.__dict__.pop("predictor_", None)
         if self.precision not in get_args(Precision):
@@ -144,7 +129,8 @@ class Training(Applied):
     ) -> Predictor:
         from denoiselab.estimators.fitting import fit  # a process that only predicts needs no Lightning
 
-        given = {key: value for key, value in self.get_params().items() if key not in self.not_of_the_model}
+        of_the_estimator = {field.name for field in fields(NetworkClassifier)} - {"batch_size"}
+        given = {key: value for key, value in self.get_params().items() if key not in of_the_estimator}
         if twice := sorted(given.keys() & (self.settings or {}).keys()):
             raise ValueError(f"{twice[0]} is a parameter of {type(self).__name__}: take it out of settings.")
         given |= self.settings or {}
@@ -177,7 +163,7 @@ class NetworkClassifier(Classifying, Training):
     minus_one: str | None = None  # what the label -1 means: "class" or "unlabelled"
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        seed = self._begin()
+        seed = self._start_fit()
         rows = self._training_rows(X)
         _, labels = check_X_y(rows.x, y, ensure_all_finite=False, estimator=self)
         if self.minus_one not in (None, "class", "unlabelled"):
@@ -189,7 +175,7 @@ class NetworkClassifier(Classifying, Training):
         if len(self.classes_) < 2:
             raise ValueError("y has only one class, and a classifier needs at least two.")
         names = [str(name).removesuffix(".0") for name in self.classes_]
-        if not self.minus_one and (doubt := doubt_about_minus_one(dict(zip(names, np.bincount(y))))):
+        if not self.minus_one and (doubt := doubt_about_minus_one(names, np.bincount(y))):
             raise ValueError(f"{doubt} Give minus_one='class' or minus_one='unlabelled'.")
         train, valid = self._split(y, seed)
         self.encoding_ = Encoding.fit(rows, np.r_[labelled[train], np.flatnonzero(blank)], self.image)
@@ -276,7 +262,7 @@ class CodeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainin
     pretrain_epochs: int | str = "auto*3"
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        seed = self._begin()
+        seed = self._start_fit()
         rows = self._training_rows(X)
         self.encoding_ = Encoding.fit(rows, image=self.image)
         x = self.encoding_.apply(rows)
@@ -287,7 +273,7 @@ class CodeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainin
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
-        x = self._scaled(X)
+        x = self._encoded(X)
         return self.predictor_.codes(x)
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray | pd.DataFrame:
@@ -298,10 +284,8 @@ class CodeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainin
         codes = check_array(X, dtype=_FLOATS)
         if codes.shape[1] != self._n_features_out:
             raise ValueError(f"X has {codes.shape[1]} columns, but a code has {self._n_features_out}.")
-        x, names = self.predictor_.decoded(codes), getattr(self, "feature_names_in_", None)
-        if not self.encoding_:
-            return x
-        table = self.encoding_.invert(x, names)
+        names = getattr(self, "feature_names_in_", None)
+        table = self.encoding_.invert(self.predictor_.decoded(codes), names)
         return table.to_numpy() if names is None else table
 
     @property

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from denoiselab.errors import UserError
 from denoiselab.estimators.best import best_trial
@@ -14,12 +15,11 @@ from denoiselab.report.names import printable
 from denoiselab.settings.checks import explained
 from denoiselab.settings.model import ModelSettings, parse_model
 from denoiselab.settings.revisions import is_built_in, revision
+from denoiselab.training.rare_classes import shares
 from denoiselab.workspace import Workspace
 from denoiselab.workspace.record import Recipe, Record
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from denoiselab.estimators.predictor import Predictor
 
 POOR_FILL_ERROR = 65  # percent
@@ -42,7 +42,7 @@ def open_trial(workspace: Workspace, name: str, use: Use = PREDICT) -> SavedTria
         for note in notes:
             warnings.warn(note, TrialWarning, stacklevel=3)
     else:
-        record = workspace.read_trial(_completed(workspace, name))
+        record = workspace.read_trial(_full_id(workspace, name))
     if not use.is_possible(record.settings):
         raise UserError(f"{use.who_can}, and trial {record.trial} is of {record.model}.")
     weights, recipe = workspace.weights(record.trial), workspace.recipe(record.trial)
@@ -50,7 +50,7 @@ def open_trial(workspace: Workspace, name: str, use: Use = PREDICT) -> SavedTria
         settings = parse_model(recipe.trial["model"])
     _check_code(record, recipe, settings)
     if use.models_inputs:
-        _check_as_a_model_of_inputs(record, weights)
+        _check_it_can_decode(record, weights)
     if record.status != "finished":
         warnings.warn(f"Trial {record.trial} {record.status}. {record.message}", TrialWarning, stacklevel=3)
     return SavedTrial(record, recipe, predictor_of(recipe, weights))
@@ -63,17 +63,15 @@ def predictor_of(recipe: Recipe, weights: Mapping[str, np.ndarray]) -> "Predicto
     return Predictor(parse_model(recipe.trial["model"]), weights, recipe.trial["precision"], *sizes)
 
 
-def predictions(predictor: "Predictor", classes: list[str], x: np.ndarray) -> "pd.DataFrame":
+def predictions(predictor: "Predictor", classes: list[str], x: np.ndarray) -> pd.DataFrame:
     """Each row's label, and its score for each class."""
-    import pandas as pd
-
     scores = predictor.scores(x)
-    table = pd.DataFrame(predictor.shares(scores), columns=[f"score_{name}" for name in classes])
+    table = pd.DataFrame(shares(predictor.settings, scores), columns=[f"score_{name}" for name in classes])
     table.insert(0, "label", np.array(classes, object)[scores.argmax(1)])
     return table
 
 
-def _completed(workspace: Workspace, start: str) -> str:
+def _full_id(workspace: Workspace, start: str) -> str:
     if re.fullmatch("[0-9a-f]{32}", start) and workspace.exists():
         from denoiselab.tracking.mirror import trial_of
 
@@ -89,7 +87,7 @@ def _completed(workspace: Workspace, start: str) -> str:
     return found[0]
 
 
-def _check_as_a_model_of_inputs(record: Record, weights: Mapping[str, np.ndarray]) -> None:
+def _check_it_can_decode(record: Record, weights: Mapping[str, np.ndarray]) -> None:
     from denoiselab.models.stack import PRETRAINED
 
     error = record.measures.get("valid_fill_error")

@@ -75,11 +75,7 @@ class _Data(_Settings):
 
     def of_the_rows(self) -> dict[str, Any]:
         """Those that make the data set, before a trial takes labels or unlabelled rows out of it."""
-        return {
-            key: value
-            for key, value in self.effective().items()
-            if key not in ("labelled_rows", "unlabelled")
-        }
+        return self.model_copy(update={"labelled_rows": None, "unlabelled": "use"}).effective()
 
     def _without_effect(self) -> set[str]:
         return {"unlabelled"} if self.unlabelled == "use" and not self.labelled_rows else set()
@@ -105,8 +101,6 @@ class NamedData(_Data):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.name not in NAMED_SETS:
-            raise ValueError(f"unknown data set {self.name!r}")
         if self.fold is not None and self.name != "ocr-letters":
             raise ValueError(f"only ocr-letters has folds, {self.name} has none")
         return self
@@ -218,10 +212,6 @@ class FileData(OwnData, Layout):
         given["unlabelled"] = self.unlabelled_path
         return {split: path for split, path in given.items() if path}
 
-    @property
-    def layout(self) -> Layout:
-        return Layout(**self.model_dump(include=set(Layout.model_fields)))
-
     def effective(self) -> dict[str, Any]:
         """A mark that is not stated counts as a point: the file's content tells the cases apart."""
         return super().effective() | {"decimal": self.decimal or "."}
@@ -245,14 +235,10 @@ class UserData(OwnData):
         if self.name in (*NAMED_SETS, "file"):
             raise ValueError(f"the name {self.name!r} belongs to a built-in data set")
         try:
-            json.dumps(self.arguments, allow_nan=False)
+            json.dumps(self.model_extra, allow_nan=False)
         except (TypeError, ValueError):
             raise ValueError("the function's arguments must be plain, finite values") from None
         return self
-
-    @property
-    def arguments(self) -> dict[str, Any]:
-        return dict(self.model_extra or {})
 
 
 DataSettings = NamedData | FileData | UserData

@@ -1,7 +1,7 @@
 """What the cells of a table's column hold: numbers, true and false, or categories, each with gaps."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ def from_frame(origin: str, frame: pd.DataFrame, text: Collection[int] | None = 
     names = list(map(str, frame.columns))
     rows = blank_rows(origin, len(frame), names)
     stated = [at for at, dtype in enumerate(frame.dtypes) if dtype == "category"] if text is None else text
-    fill(rows, [frame], lambda wanted: (frame.iloc[:, at] for at in wanted), stated, text is not None, ".")
+    fill(rows, (cells for _, cells in frame.items()), stated, text is not None, ".")
     return rows
 
 
@@ -44,24 +44,16 @@ def blank_rows(origin: object, count: int, names: list[str], **facts: Any) -> Ro
 
 def fill(
     rows: Rows,
-    blocks: Iterable[pd.DataFrame],
-    read_columns: Callable[[list[int]], Iterator[pd.Series]],
+    columns: Iterable[pd.Series],
     text: Collection[int],
     others_are_numbers: bool,
     decimal: str | None,
 ) -> None:
-    """Numbers are taken block by block, to save memory. Any other column is then read whole, and parsed."""
-    start, unparsed = 0, set(text)
-    for block in blocks:
-        unparsed |= {at for at, dtype in enumerate(block.dtypes) if dtype.kind not in "iuf"}
-        numeric = [at for at in range(block.shape[1]) if at not in unparsed]
-        columns = numeric if unparsed else slice(None)
-        rows.x[start : start + len(block), columns] = block.iloc[:, columns].to_numpy(float, na_value=np.nan)
-        start += len(block)
-    if start != len(rows.x):
-        rows.faults.append(f"{rows.origin} changed while it was read, or has misplaced quotes.")
-        rows.check()
-    for at, cells in zip(sorted(unparsed), read_columns(sorted(unparsed)) if unparsed else ()):
+    """Parses the columns into `rows`. Those at the positions in `text` are categories whatever they hold."""
+    for at, cells in enumerate(columns):
+        if at not in text and cells.dtype.kind in "iuf":
+            rows.x[:, at] = cells.to_numpy(float, na_value=np.nan)
+            continue
         # All further work is on the distinct cells.
         codes, distinct = pd.factorize(cells.map(str, na_action="ignore") if cells.dtype == object else cells)
         texts = pd.Series([*(tidy(str(cell)) for cell in distinct), ""], dtype=object)
@@ -119,7 +111,7 @@ def _cure(word: bool, first_row: bool, expected: bool, decimal: str | None) -> s
     return "Mend the cell or leave it empty; or name the column in data.categories or data.drop."
 
 
-def _categories(texts: Sequence[str] | pd.Series, counts: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def _categories(texts: pd.Series, counts: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Each text's code, and each code's commonest spelling. Case only counts in codes such as AA and Aa."""
     spellings = pd.Series([plain_number(text) for text in texts], dtype=object)
     keys = spellings.where(spellings.str.len() <= 2, spellings.map(folded))

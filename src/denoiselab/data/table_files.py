@@ -12,9 +12,9 @@ from typing import IO, Any
 
 import pandas as pd
 
-from denoiselab.data.cells import blank_rows, decimal_mark, fill
 from denoiselab.data.columns import Columns, is_index, is_unnamed, listing
 from denoiselab.data.formats import seekable, suffix, unpacked
+from denoiselab.data.parsing import blank_rows, decimal_mark, fill
 from denoiselab.data.rows import NUMBER, Rows, refuse
 from denoiselab.errors import UserError
 from denoiselab.settings.data import Layout
@@ -58,15 +58,8 @@ def read_parquet(path: Path, columns: Columns) -> Rows:
             features, label = columns.pick(path, header)
             names = [header[at] for at in features]
             rows = blank_rows(path, table.metadata.num_rows, names, header=header)
-            batches = table.iter_batches(1 + VALUES_PER_BLOCK // len(names), columns=names)
-            fill(
-                rows,
-                (batch.to_pandas(ignore_metadata=True)[names] for batch in batches),
-                lambda wanted: (table.read([names[at]]).column(0).to_pandas() for at in wanted),
-                columns.text(path, names),
-                columns.others_are_numbers,
-                None,
-            )
+            cells = (table.read([name]).column(0).to_pandas() for name in names)  # one by one, to save memory
+            fill(rows, cells, columns.text(path, names), columns.others_are_numbers, None)
             if label is not None:
                 rows.label, rows.labels = header[label], table.read([header[label]]).column(0).to_pylist()
     except pyarrow.ArrowException as error:
@@ -116,18 +109,21 @@ def _read(
     size = 1 + VALUES_PER_BLOCK // len(header)
     dialect |= {"header": None, "skiprows": lambda index: index not in wanted, "chunksize": size}
 
-    def read(positions: list[int], **options: Any) -> Iterator[pd.DataFrame]:
+    def read(positions: list[int], **options: Any) -> pd.DataFrame:
         with opened() as text:
             options |= {"usecols": positions, "keep_default_na": False, "low_memory": False}
-            yield from (block[positions] for block in pd.read_csv(text, **dialect, **options))
-
-    def read_text(chosen: list[int]) -> Iterator[pd.Series]:
-        return (cells for _, cells in pd.concat(read([features[at] for at in chosen], dtype=str)).items())
+            return pd.concat(pd.read_csv(text, **dialect, **options))
 
     names = [header[at] for at in features]
     rows = blank_rows(path, len(lines), names, lines=lines, header=header, faults=faults)
-    blocks = read(features, decimal=decimal or ".", na_values=["", "NA", "?"])
-    fill(rows, blocks, read_text, columns.text(path, names), columns.others_are_numbers, decimal)
+    stated = columns.text(path, names)
+    frame = read(features, decimal=decimal or ".", na_values=["", "NA", "?"])
+    if len(frame) != len(lines):
+        refuse([*faults, f"{path} changed while it was read, or has misplaced quotes."])
+    # pandas guesses a type for each block, so a column that is not all numbers is read again as text.
+    if others := [at for n, at in enumerate(features) if n in stated or frame[at].dtype.kind not in "iuf"]:
+        frame[others] = read(others, dtype=str)[others]
+    fill(rows, (frame[at] for at in features), stated, columns.others_are_numbers, decimal)
     if label is not None:
         rows.label, rows.labels = header[label], [_with_decimal_point(cell, decimal) for cell in labels]
     return rows

@@ -5,7 +5,7 @@ import pytest
 from numpy.random import RandomState
 
 from denoiselab import data
-from denoiselab.data import Split, named, recipes, synthesis
+from denoiselab.data import Split, named, named_rows, synthesis
 from denoiselab.errors import UserError
 from denoiselab.settings.data import parse_data
 
@@ -18,9 +18,9 @@ def fingerprint(*splits):
 def rebuild(name, count):
     rng = RandomState(0)
     if name.startswith("rectangles"):
-        return getattr(recipes, name.replace("-", "_"))(count, rng)
+        return getattr(named_rows, name.replace("-", "_"))(count, rng)
     ink = rng.randint(256, size=(count, 784)) * (rng.randint(8, size=(count, 784)) == 0)
-    return recipes.rebuilt_digits(name, Split(np.float32(ink / 256), np.arange(count) % 10), count, rng)
+    return named_rows.rebuilt_digits(name, Split(np.float32(ink / 256), np.arange(count) % 10), count, rng)
 
 
 def sides(images):
@@ -29,9 +29,9 @@ def sides(images):
     return inked.any(2).sum(1), inked.any(1).sum(1)
 
 
-# If one of these fails, stored trials no longer match their data: raise recipes.REVISION.
+# If one of these fails, stored trials no longer match their data: raise named_rows.REVISION.
 GOLDEN_REVISION = 1
-GOLDEN_RECIPES = {
+GOLDEN_ROWS = {
     "mnist-rot": "553bd5cb",
     "mnist-back-rand": "c02b6a22",
     "mnist-back-image": "0eca5cdf",
@@ -41,9 +41,9 @@ GOLDEN_RECIPES = {
 GOLDEN_SETS = {"digits": "d0a2f389", "rectangles": "d391550b"}
 
 
-@pytest.mark.parametrize("name", GOLDEN_RECIPES)
+@pytest.mark.parametrize("name", GOLDEN_ROWS)
 def test_a_recipe_gives_the_rows_that_its_revision_stands_for(name):
-    assert (recipes.REVISION, fingerprint(rebuild(name, 50))) == (GOLDEN_REVISION, GOLDEN_RECIPES[name])
+    assert (named_rows.REVISION, fingerprint(rebuild(name, 50))) == (GOLDEN_REVISION, GOLDEN_ROWS[name])
 
 
 @pytest.mark.parametrize("name", GOLDEN_SETS)
@@ -65,7 +65,7 @@ def test_rotation_equals_the_gaussian_mean_over_all_pixels():
 def test_rotation_reproduces_original_rows(original_rows):
     rows, index, angles = np.loadtxt(original_rows / "mnist-rot-sources.csv", delimiter=",", skiprows=1).T
     expected = np.loadtxt(original_rows / "mnist-rot.amat.gz")[rows.astype(int)]
-    x, y = recipes.mnist([source.fetch() for source in named.MNIST], 256)
+    x, y = named_rows.mnist([source.fetch() for source in named.MNIST], 256)
     rotated = synthesis.rotate(x[index.astype(int)], angles).reshape(-1, 28, 28)
     np.testing.assert_allclose(rotated, expected[:, :-1].reshape(-1, 28, 28, order="F"), atol=1e-6, rtol=0)
     assert list(y[index.astype(int)]) == list(expected[:, -1])
@@ -86,7 +86,7 @@ def test_mnist_has_its_usual_test_set(real_data, load):
 
 
 def test_ocr_folds_start_from_the_published_shuffle_and_have_disjoint_test_sets():
-    orders = [recipes.ocr_order(52_152, fold) for fold in range(1, 6)]
+    orders = [named_rows.ocr_order(52_152, fold) for fold in range(1, 6)]
     assert list(orders[0][:3]) == [8110, 9346, 20302]
     assert len({row for order in orders for row in order[-10_000:]}) == 50_000
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from denoiselab import data
-from denoiselab.data import tables
+from denoiselab.data import table_files
 from denoiselab.errors import UserError
 from denoiselab.settings.data import parse_data
 
@@ -93,7 +93,7 @@ def test_every_row_arrives_once_with_its_label(read):
 )
 def test_a_table_saved_another_way_gives_the_same_rows(content, settings, read, monkeypatch):
     clean = read(CLEAN, "clean.csv")
-    monkeypatch.setattr(tables, "VALUES_PER_BLOCK", 20)
+    monkeypatch.setattr(table_files, "VALUES_PER_BLOCK", 20)
     assert rows(read(content, **settings)) == rows(clean)
 
 
@@ -177,7 +177,7 @@ def test_an_ambiguous_table_is_refused_with_the_setting_that_cures_it(content, s
     ids=lambda value: value[-25:],
 )
 def test_a_fault_is_named_by_its_line_or_column(content, cause, read, monkeypatch):
-    monkeypatch.setattr(tables, "VALUES_PER_BLOCK", 20)
+    monkeypatch.setattr(table_files, "VALUES_PER_BLOCK", 20)
     with pytest.raises(UserError, match=cause) as error:
         read(content)
     assert len(str(error.value).splitlines()) <= 2
@@ -261,6 +261,6 @@ def test_without_a_header_new_rows_may_leave_out_a_label_that_came_first(read, t
     schema = read("Title\n" + body, header=False, label=1, skip_rows=1).schema
     (tmp_path / "all.csv").write_text(body, "utf-8")
     FRAME.iloc[:, :2].to_csv(tmp_path / "bare.csv", header=False, index=False)
-    expected = data.Scaling.from_json(schema["scaling"]).apply(FRAME.iloc[:, :2].to_numpy())
+    expected = data.Encoding.of(schema).scaling.apply(FRAME.iloc[:, :2].to_numpy())
     for name in ("all.csv", "bare.csv"):
         np.testing.assert_array_equal(data.read_features(tmp_path / name, schema), expected)
