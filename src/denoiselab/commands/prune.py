@@ -8,7 +8,7 @@ from rich.filesize import decimal
 
 from denoiselab.errors import UserError
 from denoiselab.estimators.best import possible_best
-from denoiselab.launch.liveness import LOCK, Scanner
+from denoiselab.launch.liveness import LOCK, scan
 from denoiselab.launch.status import unended
 from denoiselab.launch.wording import counted
 from denoiselab.report.keep import trials_to_keep
@@ -27,8 +27,8 @@ def run(args: Namespace) -> int:
         if workspace.jobs.is_dir() and not args.dry_run:
             with atomic.writing_to(workspace.root):  # launches wait for this lock before they claim a trial
                 while_pruning.enter_context(FileLock(workspace.jobs / LOCK))
-        jobs = Scanner(workspace).scan()
-        live = sum(len(status.job.ids) for status in jobs if status.alive)
+        jobs = scan(workspace)
+        live = sum(len(job.ids) for job in jobs if job.alive)
         if live and not args.dry_run:
             raise UserError(
                 f"Nothing was pruned: the jobs of {counted(live, 'trial')} are running or queued, and may"
@@ -36,7 +36,7 @@ def run(args: Namespace) -> int:
             )
         results = mirror.results(workspace, unended(workspace))
         keep = trials_to_keep(results) | possible_best(workspace)
-        checkpoints = [path for status in jobs for path in status.job.folder.glob("*.ckpt*")]
+        checkpoints = [path for job in jobs for path in job.folder.glob("*.ckpt*")]
         freed = workspace.prune(keep, args.dry_run, [] if live else checkpoints)
     if not freed:
         print(f"Nothing to prune in {workspace.root}.")

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections import Counter
 
 from denoiselab.errors import UserError
-from denoiselab.launch.liveness import JobStatus, Scanner
+from denoiselab.launch.liveness import ScannedJob, scan
 from denoiselab.launch.status import deletion_lines, failure_lines, statuses, unended_in
 from denoiselab.settings.manifest import Manifest
 from denoiselab.tracking import mirror
@@ -21,7 +21,7 @@ def run(args: Namespace) -> int:
     if not manifests:
         print(f"Nothing has been launched in {workspace.root}. Try `denoiselab sweep quick`.")
         return 0
-    jobs = Scanner(workspace).scan()
+    jobs = scan(workspace)
     trials = {planned.id for manifest in manifests for planned in manifest.trials}
     known = statuses(jobs)
     for trial in trials & workspace.ended():
@@ -62,9 +62,9 @@ def _print_table(manifests: list[Manifest], counts: list[Counter[str]]) -> None:
         print("  ".join([*(f"{count[column]:>{len(column)}}" for column in _COLUMNS), label]))
 
 
-def _close_dead_runs(workspace: Workspace, jobs: list[JobStatus]) -> None:
+def _close_dead_runs(workspace: Workspace, jobs: list[ScannedJob]) -> None:
     """A launch that was killed could not tell MLflow so."""
-    if any(not seen.alive and seen.state.started and seen.job.spec.tracking for seen in jobs):
+    if any(not job.alive and job.last_state.started and job.spec.tracking for job in jobs):
         sys.stdout.flush()
         try:
             mirror.record(workspace, unended_in(workspace, jobs), wait=False)

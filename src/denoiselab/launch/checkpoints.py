@@ -10,6 +10,7 @@ from typing import Any
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.accelerators import CUDAAccelerator
+from pytorch_lightning.callbacks import LambdaCallback
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from denoiselab.launch.jobs import Job
@@ -69,7 +70,11 @@ class JobContext(Context):
         resumes = checkpoint.exists()
         origin = ", from its checkpoint" if resumes else ""
         print(f"{phase.name}: {counted(len(phase.trials), 'member')}{origin}")
-        trainer = self.trainer(phase, callbacks=[_AtEpochEnds(self, phase)], default_root_dir=self.job.folder)
+        hooks = LambdaCallback(
+            on_train_start=_on_train_start,
+            on_train_epoch_end=lambda trainer, _: self.end_epoch(trainer, phase),
+        )
+        trainer = self.trainer(phase, callbacks=[hooks], default_root_dir=self.job.folder)
         trainer.strategy.checkpoint_io = _AtomicCheckpoints()
         if self._pass_turn:
             phase.module.between_steps = self._pass_turn
@@ -124,17 +129,10 @@ def _epochs_by_phase(trial: Trial) -> dict[str, int]:
     return epochs | {"global": settings.get("global_epochs", 0), "train": settings.get("epochs", 0)}
 
 
-class _AtEpochEnds(pl.Callback):
-    def __init__(self, context: JobContext, phase: Phase) -> None:
-        self.context, self.phase = context, phase
-
-    def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        stop.install()  # Lightning's own handler would leave in mid-epoch, unsaved and with status 0
-        if self.phase.module.finished:  # resumed after the epoch that ended it early
-            trainer.should_stop = True
-
-    def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        self.context.end_epoch(trainer, self.phase)
+def _on_train_start(trainer: pl.Trainer, module: pl.LightningModule) -> None:
+    stop.install()  # Lightning's own handler would leave in mid-epoch, unsaved and with status 0
+    if module.finished:  # resumed after the epoch that ended it early
+        trainer.should_stop = True
 
 
 class _SharedGPU(CUDAAccelerator):

@@ -1,13 +1,15 @@
 """A job is a cohort's folder, jobs/LAUNCH/QUEUE/JOB/. It is there until the cohort's trials are saved.
 
-The path says who owns a job, so taking over a dead one is a rename. docs/clusters.md lists its files.
+The path says who owns a job, so taking over a dead one is a rename.
 """
 
 import json
 import math
 import shutil
 import time
+import warnings
 import zipfile
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -96,8 +98,15 @@ class Job:
         return [member.planned.id for member in self.spec.members]
 
     @property
+    def launch(self) -> Path:
+        return self.folder.parents[1]
+
+    @property
     def workspace(self) -> Workspace:
         return Workspace(self.folder.parents[3])
+
+    def holds_any(self, trials: Container[str]) -> bool:
+        return any(trial in trials for trial in self.ids)
 
     def seconds_left(self) -> float:
         return self.spec.seconds * len(self.ids) * (1 - self.state().progress)
@@ -141,16 +150,14 @@ class Job:
     def checkpoints(self) -> list[Path]:
         return sorted(self.folder.glob("*.ckpt"))
 
-    def drop_damaged_checkpoints(self) -> list[str]:
-        """Returns a message for each. A checkpoint is a zip file, whose checksums torch does not read."""
-        messages = []
+    def drop_damaged_checkpoints(self) -> None:
+        """A checkpoint is a zip file, whose checksums torch does not read."""
         for path in self.checkpoints():
             with suppress(zipfile.BadZipFile, EOFError, ValueError), zipfile.ZipFile(path) as archive:
                 if archive.testzip() is None:
                     continue
             path.unlink()
-            messages.append(f"The checkpoint {path} was truncated or damaged, so that phase starts again.")
-        return messages
+            warnings.warn(f"{path} was truncated or damaged, so that phase starts again.", stacklevel=1)
 
     def split(self) -> None:
         """Two halves take this job's place in its queue."""

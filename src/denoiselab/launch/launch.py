@@ -11,7 +11,7 @@ from denoiselab import data
 from denoiselab.launch import slurm, small_disk, summary
 from denoiselab.launch.budget import GRACE_SECONDS, parse_budget
 from denoiselab.launch.jobs import Options
-from denoiselab.launch.liveness import LOCK, JobStatus, Scanner, idle_launches, new_launch
+from denoiselab.launch.liveness import LOCK, ScannedJob, idle_launches, new_launch, scan
 from denoiselab.launch.monitor import Monitor
 from denoiselab.launch.scheduler import Scheduler
 from denoiselab.launch.signals import stop
@@ -21,6 +21,7 @@ from denoiselab.sweep import estimate
 from denoiselab.sweep.cohorts import refuse_too_big
 from denoiselab.sweep.hardware import Hardware, find_hardware
 from denoiselab.sweep.plan import Plan
+from denoiselab.sweep.search import error_to_minimise
 from denoiselab.workspace import Workspace
 
 
@@ -30,7 +31,7 @@ def launch(plan: Plan, dry_run: bool, started: float | None = None) -> int:
     options = Options(retrain=config.retrain, tracking=config.tracking != "none")
     if budget := parse_budget(config.get("budget")):
         options.deadline = (started or time.time()) + budget
-    jobs, ended = Scanner(workspace).scan(), workspace.ended()
+    jobs, ended = scan(workspace), workspace.ended()
     if config.retrain:
         while _next_round(plan, workspace):
             pass
@@ -41,11 +42,8 @@ def launch(plan: Plan, dry_run: bool, started: float | None = None) -> int:
         _estimate(workspace, plan, pending, jobs, options)
         return 0
     monitor, trained = Monitor(workspace, set(), options.tracking), 0
-    current = _prepare(
-        plan, pending, monitor, options
-    )  # which may download, so a signal still ends it at once
+    current = _prepare(plan, pending, monitor, options)  # it may download, so signals still end it at once
     summary.print_why_again(pending, ended)
-    waits = current is None or current.hardware.wait
     with stop.listening():
         while current:
             current.run()
@@ -53,9 +51,9 @@ def launch(plan: Plan, dry_run: bool, started: float | None = None) -> int:
             if stop.signal or options.time_left() <= 0:
                 break
             current = _prepare(plan, _next_round(plan, workspace), monitor, options)
-        jobs = Scanner(workspace).scan()
+        jobs = scan(workspace)
         monitor.record(jobs, wait=True)
-    status = summary.print_outcome(workspace, plan, jobs, len(plan.trials) - trained, options, waits)
+    status = summary.print_outcome(workspace, plan, jobs, len(plan.trials) - trained, options)
     return 128 + stop.signal if stop.signal else status
 
 
@@ -67,10 +65,7 @@ def _next_round(plan: Plan, workspace: Workspace) -> list[Trial]:
         if trial not in ended:
             return None
         record = workspace.read_trial(trial)
-        if record.status != "finished":
-            return 100
-        # As the report chooses: only data with a rare class has the first.
-        return record.measures.get("valid_rank_error", record.measures.get("valid_error", 100))
+        return error_to_minimise(record.status, record.measures)
 
     while drawn := plan.draw(error_of):
         if pending := [trial for trial in drawn if trial.id not in ended and trial.id not in known]:
@@ -79,14 +74,14 @@ def _next_round(plan: Plan, workspace: Workspace) -> list[Trial]:
 
 
 def _estimate(
-    workspace: Workspace, plan: Plan, pending: list[Trial], jobs: list[JobStatus], options: Options
+    workspace: Workspace, plan: Plan, pending: list[Trial], jobs: list[ScannedJob], options: Options
 ) -> None:
     """A search's later rounds are drawn as if all errors were equal, and stand in for the real ones."""
     ended, certain = workspace.ended(), len(plan.trials)
     while plan.draw(lambda trial: 0):
         pass
     guessed = [trial for trial in plan.trials[certain:] if trial.id not in ended] if pending else []
-    hardware = find_hardware(plan.config, pending, _workers_before(pending, jobs)) if pending else None
+    hardware = _hardware(plan, pending, jobs) if pending else None
     options.small_disk = _disk_is_small(workspace, pending + guessed)
     summary.print_estimate(workspace, plan, pending + guessed, hardware, options)
     if guessed:
@@ -94,18 +89,11 @@ def _estimate(
     summary.print_why_again(pending, ended)
 
 
-def _prepare(plan: Plan, pending: list[Trial], monitor: Monitor, options: Options) -> "_Launch | None":
-    """For all that is left of a grid, or for one round of a search. None when nothing is left."""
-    workspace, prepared = monitor.workspace, None
-    if pending:
-        hardware = find_hardware(plan.config, pending, _workers_before(pending, Scanner(workspace).scan()))
-        options.small_disk = _disk_is_small(workspace, pending)
-        scheduler = Scheduler(plan.trials, hardware, options, _check(pending, hardware), monitor.say)
-        monitor.follow({trial.id for trial in pending})
-        summary.print_start(workspace, pending, hardware, options, plan.undrawn())
-        prepared = _Launch(plan, pending, scheduler, monitor)
+def _prepare(plan: Plan, pending: list[Trial], monitor: Monitor, options: Options) -> "_Round | None":
+    """None when nothing is left to train. A launch that is refused saves no manifest."""
+    prepared = _Round(plan, pending, monitor, options) if pending else None
     for manifest in plan.manifests:
-        workspace.save_manifest(manifest)
+        monitor.workspace.save_manifest(manifest)
     return prepared
 
 
@@ -115,11 +103,11 @@ def _disk_is_small(workspace: Workspace, pending: list[Trial]) -> bool:
 
 
 def _to_retrain(
-    workspace: Workspace, plan: Plan, jobs: list[JobStatus], ended: set[str]
+    workspace: Workspace, plan: Plan, jobs: list[ScannedJob], ended: set[str]
 ) -> tuple[float, list[Trial]]:
     """When retraining began, and the trials left. While it has jobs left, `retrain=true` goes on with it."""
     ids = {trial.id for trial in plan.trials}
-    unfinished = [seen.job for seen in jobs if seen.job.spec.retrain and not ids.isdisjoint(seen.job.ids)]
+    unfinished = [job for job in jobs if job.spec.retrain and job.holds_any(ids)]
     if not unfinished:
         return time.time(), plan.trials
     since = min(job.spec.retrain_since for job in unfinished)
@@ -130,33 +118,36 @@ def _to_retrain(
     return since, [trial for trial in plan.trials if trial.id not in done]
 
 
-def _workers_before(pending: list[Trial], jobs: list[JobStatus]) -> int:
-    """The workers of the launch that left all of these trials unfinished, or 0."""
-    workers = {trial: seen.job.spec.workers for seen in jobs for trial in seen.job.ids}
+def _hardware(plan: Plan, pending: list[Trial], jobs: list[ScannedJob]) -> Hardware:
+    """With the workers of the launch that left all of these trials unfinished, if one did."""
+    workers = {trial: job.spec.workers for job in jobs for trial in job.ids}
     counts = {workers.get(trial.id, 0) for trial in pending}
-    return counts.pop() if len(counts) == 1 else 0
+    return find_hardware(plan.config, pending, counts.pop() if len(counts) == 1 else 0)
 
 
-def _check(pending: list[Trial], hardware: Hardware) -> int:
-    """Finds what can be found before training, and returns the most queues that the launch may have."""
-    refuse_too_big(pending, hardware)
-    most_queues = min(hardware.workers, slurm.array_limit()) if hardware.kind == "slurm" else 1
-    for settings in {trial.data_checksum: trial.data for trial in pending}.values():
-        data.prepare(settings)  # here, since compute nodes may be offline
-    return most_queues
+class _Round:
+    """All that is left of a grid, or one round of a search.
 
+    It gives each trial at most one job, and waits for a trial that another launch has, while that lives.
+    """
 
-class _Launch:
-    """Gives each trial at most one job. It waits for a trial that another launch has, while that lives."""
-
-    def __init__(self, plan: Plan, pending: list[Trial], scheduler: Scheduler, monitor: Monitor) -> None:
-        self.config, self.scheduler, self.monitor = plan.config, scheduler, monitor
-        self.workspace, self.hardware, self.options = monitor.workspace, scheduler.hardware, scheduler.options
-        self.pending = monitor.trials
+    def __init__(self, plan: Plan, pending: list[Trial], monitor: Monitor, options: Options) -> None:
+        """Refuses what is sure to fail."""
+        self.config, self.options = plan.config, options
+        self.monitor, self.workspace = monitor, monitor.workspace
+        self.hardware = hardware = _hardware(plan, pending, scan(self.workspace))
+        refuse_too_big(pending, hardware)
+        most_queues = min(hardware.workers, slurm.array_limit()) if hardware.kind == "slurm" else 1
+        for settings in {trial.data_checksum: trial.data for trial in pending}.values():
+            data.prepare(settings)  # here, since compute nodes may be offline
+        options.small_disk = _disk_is_small(self.workspace, pending)
+        self.scheduler = Scheduler(plan.trials, hardware, options, most_queues)
         self.untried = {trial.id: trial for trial in pending}
-        self.retraining = set(self.pending) if self.options.retrain else set()
-        self.scanner = Scanner(self.workspace)
+        self.pending = set(self.untried)
+        self.retraining = set(self.pending) if options.retrain else set()
         self.arrays: list[str] = []  # on Slurm
+        monitor.follow(self.pending)
+        summary.print_start(self.workspace, pending, hardware, options, plan.undrawn())
 
     def run(self) -> None:
         try:
@@ -180,34 +171,36 @@ class _Launch:
                 self.monitor.say_warnings()  # before their folders are tidied away
                 (self.workspace.jobs / "logs").mkdir(parents=True, exist_ok=True)
                 with FileLock(self.workspace.jobs / LOCK):
-                    jobs = self.scanner.scan()
+                    jobs = scan(self.workspace)
                     ended = self.workspace.ended()  # second, or a job that ends now would be in neither
                     if free := self._free_trials(jobs, ended):
                         folder.mkdir()
                         launching.enter_context(FileLock(folder / LOCK))
                         queues = self.scheduler.write_jobs(folder, free, jobs, ended)
                     self._tidy(jobs, ended)
-            if free:
-                from denoiselab.launch.launchers import run_here, submit_to_slurm
+            if free and self.hardware.kind == "slurm":
+                from denoiselab.launch.submit import submit
 
-                if self.hardware.kind == "slurm":
-                    self.arrays.append(array := submit_to_slurm(self.config, self.hardware, folder, queues))
-                    said = f"Submitted {counted(len(free), 'trial')} to Slurm as job {array}."
-                    if self.hardware.wait:
-                        said += " Ctrl-C stops waiting and leaves it running;"
-                    self.monitor.say(f"{said} `scancel {array}` ends it.")
-                    return 0 if self.hardware.wait else None
+                self.arrays.append(array := submit(self.config, self.hardware, folder, queues))
+                said = f"Submitted {counted(len(free), 'trial')} to Slurm as job {array}."
+                if self.hardware.wait:
+                    said += " Ctrl-C stops waiting and leaves it running;"
+                self.monitor.say(f"{said} `scancel {array}` ends it.")
+                return 0 if self.hardware.wait else None
+            if free:
+                from denoiselab.launch.launchers import run_here
+
                 if not self.hardware.in_process:
                     monitoring.enter_context(self.monitor.in_own_process())
                 stop.message = "Stopping when the epoch ends and is saved. Ctrl-C again stops at once.\n"
                 run_here(self.config, self.hardware, folder, self.monitor.tick)
                 stop.message = ""
                 return 0
-        awaited = any(seen.can_be_awaited and not self.pending.isdisjoint(seen.job.ids) for seen in jobs)
+        awaited = any(job.can_be_awaited and job.holds_any(self.pending) for job in jobs)
         return self.monitor.pause(jobs) if awaited and self.hardware.wait else None
 
-    def _free_trials(self, jobs: list[JobStatus], ended: set[str]) -> list[Trial]:
-        alive = {trial: seen for seen in jobs if seen.alive for trial in seen.job.ids}
+    def _free_trials(self, jobs: list[ScannedJob], ended: set[str]) -> list[Trial]:
+        alive = {trial: job for job in jobs if job.alive for trial in job.ids}
         if self.hardware.wait and any(alive[trial].can_be_awaited for trial in alive.keys() & self.untried):
             self.monitor.say("Some of these trials belong to another launch that is alive: waiting for them.")
         self.retraining -= alive.keys()
@@ -221,17 +214,15 @@ class _Launch:
                 del self.untried[trial.id]  # if its job is cancelled while we wait, that was meant
         return free
 
-    def _tidy(self, jobs: list[JobStatus], ended: set[str]) -> None:
+    def _tidy(self, jobs: list[ScannedJob], ended: set[str]) -> None:
         """Removes the dead jobs whose trials have ended, and failures that other code or data has mended.
 
         A checkpoint of an unended trial always stays: its code or data may be used again.
         """
         mended = set(map(summary.settings_part, self.pending & ended))
-        for job in (seen.job for seen in jobs if not seen.alive and not seen.job.spec.retrain):
-            unended = set(job.ids) - ended
-            if not unended or (
-                mended.issuperset(map(summary.settings_part, unended)) and not job.checkpoints()
-            ):
+        for job in (job for job in jobs if not job.alive and not job.spec.retrain):
+            unended = set(map(summary.settings_part, set(job.ids) - ended))
+            if not unended or (unended <= mended and not job.checkpoints()):
                 job.remove()
         for folder in idle_launches(self.workspace):
             shutil.rmtree(folder, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""Starts a launch's workers through Hydra's basic, joblib or submitit launcher: one Hydra job for each."""
+"""Starts a launch's workers on this machine, through Hydra's basic or joblib launcher."""
 
 import copy
 import os
@@ -27,13 +27,14 @@ _POOL_ATTEMPTS = 3
 
 def run_here(config: DictConfig, hardware: Hardware, launch: Path, on_progress: Callable[[], None]) -> None:
     """Returns when the workers have ended."""
-    config, queue = _for_launcher(config, launch), launch / "0"
+    context, config = hydra_setup(config, launch)
+    queue = launch / "0"
     if hardware.in_process:
         task = partial(_in_process, queue, hardware, on_progress)
     else:
         task = partial(_supervised, queue, hardware)
         stop.notice = launch / STOP_NOTICE
-    launcher: Any = Plugins.instance().instantiate_launcher(_context(config), task, config)
+    launcher: Any = Plugins.instance().instantiate_launcher(context, task, config)
     overrides = [[f"worker={worker}"] for worker in range(hardware.workers)]
     if hardware.kind == "local":
         results = launcher.launch(overrides, initial_job_idx=0)
@@ -41,14 +42,6 @@ def run_here(config: DictConfig, hardware: Hardware, launch: Path, on_progress: 
         results = _launch_pool(launcher, overrides, queue)
     for result in results:
         _ = result.return_value  # raises what the job raised
-
-
-def submit_to_slurm(config: DictConfig, hardware: Hardware, launch: Path, queues: int) -> str:
-    """Returns the array's id once it is queued."""
-    from denoiselab.launch.submit import submit
-
-    config = _for_launcher(config, launch)
-    return submit(config, _context(config), hardware, launch, queues)
 
 
 class _FrozenLoader:
@@ -61,18 +54,14 @@ class _FrozenLoader:
         return config
 
 
-def _context(config: DictConfig) -> HydraContext:
-    return launcher_context(_FrozenLoader(), config)
-
-
-def _for_launcher(config: DictConfig, launch: Path) -> DictConfig:
-    """Hydra then writes no files, sets up no logging and changes no directory."""
+def hydra_setup(config: DictConfig, launch: Path) -> tuple[HydraContext, DictConfig]:
+    """With these, Hydra's launcher writes no files, sets up no logging and changes no directory."""
     config = copy.deepcopy(config)
     with read_write(config.hydra), open_dict(config.hydra):
         config.hydra.sweep.dir, config.hydra.sweep.subdir = str(launch).replace("${", r"\${"), "."
         config.hydra.hydra_logging = config.hydra.job_logging = {"root": None}
         config.hydra.output_subdir, config.hydra.job.chdir = None, False
-    return config
+    return launcher_context(_FrozenLoader(), config), config
 
 
 def _in_process(queue: Path, hardware: Hardware, on_progress: Callable[[], None], config: DictConfig) -> None:

@@ -3,6 +3,7 @@
 import errno
 import uuid
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -14,14 +15,15 @@ from denoiselab.launch.jobs import JOB_FILE, Job, State
 from denoiselab.workspace import Workspace
 
 LOCK = "lock"
+Status = Literal["queued", "running", "failed", "interrupted"]
 _ON_SLURM, _ON_A_HOST = "slurm-", "host-"
+_read_job = cache(Job.read)  # a job file never changes in place, so scanning again is cheap
 
 
 @dataclass(frozen=True)
-class JobStatus:
-    job: Job
-    state: State
-    status: Literal["queued", "running", "failed", "interrupted"]
+class ScannedJob(Job):
+    last_state: State  # as of the scan
+    status: Status
     on_slurm: str | None  # Slurm's word for the job that works through its queue, while Slurm has it
 
     @property
@@ -38,11 +40,11 @@ def new_launch(workspace: Workspace, on_slurm: bool) -> Path:
     return workspace.jobs / f"{_ON_SLURM if on_slurm else _ON_A_HOST}{uuid.uuid4().hex[:10]}"
 
 
-def launches(workspace: Workspace) -> list[Path]:
+def _launches(workspace: Workspace) -> list[Path]:
     return sorted([*workspace.jobs.glob(f"{_ON_A_HOST}*"), *workspace.jobs.glob(f"{_ON_SLURM}*")])
 
 
-def is_locked(launch: Path) -> bool:
+def _is_locked(launch: Path) -> bool:
     if not (launch / LOCK).exists():
         return False
     try:
@@ -58,27 +60,17 @@ def is_locked(launch: Path) -> bool:
         ) from None
 
 
-class Scanner:
-    """Remembers the job files, which never change in place, so that looking again is cheap."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
-        self._jobs: dict[Path, Job | None] = {}
-
-    def scan(self) -> list[JobStatus]:
-        # In this order: a launch lets go of its lock only once Slurm has its jobs, and a job's folder goes
-        # before its worker does.
-        found = launches(self.workspace)
-        locked = {launch for launch in found if is_locked(launch)}
-        submitted = [path.name for path in found if path.name.startswith(_ON_SLURM) and _has_jobs(path)]
-        on_slurm = slurm.states(submitted)
-        folders = sorted(path.parent for launch in found for path in launch.glob(f"*/*/{JOB_FILE}"))
-        self._jobs = {folder: self._jobs.get(folder) or Job.read(folder) for folder in folders}
-        return [
-            _status_of(job, folder.parents[1] in locked, on_slurm(folder.parents[1].name, folder.parent.name))
-            for folder, job in self._jobs.items()
-            if job
-        ]
+def scan(workspace: Workspace) -> list[ScannedJob]:
+    # In this order: a launch lets go of its lock only once Slurm has its jobs, and a job's folder goes
+    # before its worker does.
+    launches = list(filter(_has_jobs, _launches(workspace)))
+    locked = set(filter(_is_locked, launches))
+    on_slurm = slurm.states([launch.name for launch in launches if launch.name.startswith(_ON_SLURM)])
+    folders = sorted(path.parent for launch in launches for path in launch.glob(f"*/*/{JOB_FILE}"))
+    return [
+        _scanned(job, job.launch in locked, on_slurm(job.launch.name, job.folder.parent.name))
+        for job in filter(None, map(_read_job, folders))
+    ]
 
 
 def _has_jobs(launch: Path) -> bool:
@@ -86,14 +78,14 @@ def _has_jobs(launch: Path) -> bool:
 
 
 def idle_launches(workspace: Workspace) -> list[Path]:
-    return [launch for launch in launches(workspace) if not _has_jobs(launch) and not is_locked(launch)]
+    return [launch for launch in _launches(workspace) if not _has_jobs(launch) and not _is_locked(launch)]
 
 
-def _status_of(job: Job, locked: bool, on_slurm: str | None) -> JobStatus:
+def _scanned(job: Job, locked: bool, on_slurm: str | None) -> ScannedJob:
     state = job.state()
-    if state.status == "failed":
-        return JobStatus(job, state, "failed", on_slurm)
-    if not locked and not on_slurm:
-        return JobStatus(job, state, "interrupted", on_slurm)
-    running = state.status == "running" and on_slurm in (None, "RUNNING", slurm.NO_SQUEUE)
-    return JobStatus(job, state, "running" if running else "queued", on_slurm)
+    status: Status = state.status
+    if status != "failed" and not locked and not on_slurm:
+        status = "interrupted"
+    elif status == "running" and on_slurm not in (None, "RUNNING", slurm.NO_SQUEUE):
+        status = "queued"  # again, after Slurm killed it
+    return ScannedJob(job.folder, job.spec, state, status, on_slurm)

@@ -5,6 +5,7 @@ MLflow, Lightning and torch all import lazily. It runs between epochs, or in a p
 """
 
 import json
+import math
 import select
 import subprocess
 import sys
@@ -18,7 +19,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from denoiselab.errors import UserError
 from denoiselab.launch.console import output_may_close
 from denoiselab.launch.jobs import WARNING
-from denoiselab.launch.liveness import JobStatus, Scanner
+from denoiselab.launch.liveness import ScannedJob, scan
 from denoiselab.launch.status import unended_in
 from denoiselab.launch.wording import counted, duration
 from denoiselab.tracking import mirror
@@ -36,22 +37,22 @@ class Monitor:
             TextColumn("{task.description}"),
             console=self._console,
             auto_refresh=False,
+            speed_estimate_period=math.inf,
             transient=True,
             redirect_stdout=False,
             redirect_stderr=False,
         )
         self._task = self._bar.add_task("", total=1)
-        self._scanner = Scanner(workspace)
-        self._jobs: list[JobStatus] = []
+        self._jobs: list[ScannedJob] = []
         self._seconds: dict[str, float] = {}  # each trial's estimate, which weighs it in the bar
         self._began = self._last_line = time.monotonic()
         self._due = {self._show: self._began, self._record: self._began + 3}
-        self._first_seen: tuple[float, float] | None = None  # the time and the share when training began
         self._said: set[str] = set()
 
     def follow(self, trials: set[str]) -> None:
         """Starts the bar anew, as for a search's next round."""
-        self.trials, self._seconds, self._first_seen = trials, {}, None
+        self.trials, self._seconds = trials, {}
+        self._bar.reset(self._task)
 
     def say(self, message: str) -> None:
         """Says each thing once."""
@@ -81,16 +82,16 @@ class Monitor:
         if self._console.is_terminal:
             self._bar.stop()
 
-    def pause(self, jobs: list[JobStatus]) -> float:
+    def pause(self, jobs: list[ScannedJob]) -> float:
         """Seconds until the next scan. Slurm's controller serves many users, so it is asked ever less."""
-        if any(seen.on_slurm for seen in jobs):
+        if any(job.on_slurm for job in jobs):
             return min(30, max(1, (time.monotonic() - self._began) / 30))
         return 0.5
 
-    def record(self, jobs: list[JobStatus], wait: bool) -> bool:
+    def record(self, jobs: list[ScannedJob], wait: bool) -> bool:
         """False when MLflow cannot be reached, which stops no training."""
         # Under a budget most queued jobs may never start, and closing their runs would take time after it.
-        jobs = [seen for seen in jobs if seen.state.started or not seen.job.spec.deadline]
+        jobs = [job for job in jobs if job.last_state.started or not job.spec.deadline]
         try:
             if self.tracking:
                 mirror.record(self.workspace, unended_in(self.workspace, jobs), wait)
@@ -114,35 +115,31 @@ class Monitor:
 
     def _show(self) -> float:
         self.say_warnings()
-        self._jobs = self._scanner.scan()
-        share, text = self._describe()
-        now = time.monotonic()
+        self._jobs = scan(self.workspace)
+        text, now = self._describe(), time.monotonic()
         if self._console.is_terminal:
             self._bar.start()
-            self._bar.update(self._task, completed=share, description=text, refresh=True)
+            self._bar.update(self._task, description=text, refresh=True)
         elif now - self._last_line > min(600, max(15, (now - self._began) / 5)):
             self._last_line = now
             self._console.print(text, highlight=False)
         return self.pause(self._jobs)
 
-    def _describe(self) -> tuple[float, str]:
-        held = {trial: seen for seen in self._jobs for trial in seen.job.ids if trial in self.trials}
-        self._seconds |= {trial: seen.job.spec.seconds for trial, seen in held.items()}
-        left = sum(seen.job.spec.seconds * (1 - seen.state.progress) for seen in held.values() if seen.alive)
+    def _describe(self) -> str:
+        """Also moves the bar, which measures its own speed."""
+        held = {trial: job for job in self._jobs for trial in job.ids if trial in self.trials}
+        self._seconds |= {trial: job.spec.seconds for trial, job in held.items()}
+        left = sum(job.spec.seconds * (1 - job.last_state.progress) for job in held.values() if job.alive)
         total = sum(self._seconds.values())
         share = 1 - left / total if total else 0
+        self._bar.update(self._task, completed=share)
         done = len(self.trials & self.workspace.ended() - held.keys())
         text = f"{done:,} of {counted(len(self.trials), 'trial')} done"
-        if failed := sum(seen.status == "failed" for seen in held.values()):
+        if failed := sum(job.status == "failed" for job in held.values()):
             text += f", {failed:,} failed"
-        if self._first_seen is None:
-            if any(seen.status == "running" for seen in held.values()):
-                self._first_seen = (time.monotonic(), share)
-            return share, text
-        since, then = self._first_seen
-        if share > then:
-            text += f", about {duration((time.monotonic() - since) * (1 - share) / (share - then))} left"
-        return share, text
+        if speed := self._bar.tasks[0].speed:
+            text += f", about {duration((1 - share) / speed)} left"
+        return text
 
 
 def _until_stdin_closes() -> None:
@@ -153,7 +150,7 @@ def _until_stdin_closes() -> None:
     monitor.hide_bar()
     if "mlflow" in sys.modules:  # this saves the launch from importing it too
         with suppress(OSError, UserError):
-            monitor.record(Scanner(monitor.workspace).scan(), wait=True)
+            monitor.record(scan(monitor.workspace), wait=True)
 
 
 if __name__ == "__main__":

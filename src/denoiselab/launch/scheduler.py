@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 
 from denoiselab.errors import UserError
 from denoiselab.launch.jobs import Job, JobSpec, Member, Options
-from denoiselab.launch.liveness import JobStatus
+from denoiselab.launch.liveness import ScannedJob
 from denoiselab.settings.fingerprint import digest
 from denoiselab.settings.manifest import Planned
 from denoiselab.settings.trial import Trial
@@ -29,29 +29,28 @@ class Scheduler:
     hardware: Hardware
     options: Options
     most_queues: int
-    say: Callable[[str], None]
 
     def write_jobs(
-        self, launch: Path, trials: Sequence[Trial], jobs: list[JobStatus], ended: set[str]
+        self, launch: Path, trials: Sequence[Trial], jobs: list[ScannedJob], ended: set[str]
     ) -> int:
         """Returns the number of queues."""
         wanted = {trial.id: trial for trial in trials}
-        planned: list[tuple[Cohort, JobStatus | None]] = []
-        for seen in jobs:
-            if seen.alive or wanted.keys().isdisjoint(seen.job.ids):
+        planned: list[tuple[Cohort, ScannedJob | None]] = []  # each with the dead job that it resumes
+        for job in jobs:
+            if job.alive or not job.holds_any(wanted):
                 continue
-            if cohort := self._saved_members(seen.job, wanted, ended):
-                planned.append((cohort, seen))
+            if cohort := self._saved_members(job, wanted, ended):
+                planned.append((cohort, job))
                 for trial in cohort:
                     wanted.pop(trial.id, None)
             else:
-                seen.job.remove()
+                job.remove()
         planned += [(cohort, None) for cohort in form_cohorts(list(wanted.values()), self.hardware)]
         # The order must not depend on earlier attempts, since it decides which cohort trains a shared stage.
         places = {trial.id: place for place, trial in enumerate(self.sweep_order)}
-        planned.sort(key=lambda job: min(places.get(trial.id, len(places)) for trial in job[0]))
-        resumed = {place: seen for place, (_, seen) in enumerate(planned) if seen}
-        crashed = {place for place, seen in resumed.items() if seen.state.status != "queued"}
+        planned.sort(key=lambda pair: min(places.get(trial.id, len(places)) for trial in pair[0]))
+        resumed = {place: job for place, (_, job) in enumerate(planned) if job}
+        crashed = {place for place, job in resumed.items() if job.last_state.status != "queued"}
         cohorts = [cohort for cohort, _ in planned]
         specs = self._specs(cohorts)
         queues = form_queues(cohorts, self.most_queues, resumed, crashed)
@@ -61,11 +60,13 @@ class Scheduler:
                 for place in group:
                     specs[place].group = group[0]
             for turn, place in enumerate(queue):
-                job = Job(launch / str(number) / f"{turn:06}", specs[place])
-                if place in resumed:
-                    self._take_over(resumed[place].job, job)
+                folder = launch / str(number) / f"{turn:06}"
+                if dead := resumed.get(place):
+                    Job(dead.folder, specs[place]).write()
+                    dead.update(status="queued", message="", failures=0)
+                    dead.folder.rename(folder)
                 else:
-                    job.write()
+                    Job(folder, specs[place]).write()
         return len(queues)
 
     @property
@@ -84,13 +85,6 @@ class Scheduler:
         except (UserError, ValueError, KeyError):
             return None
         return cohort if unchanged else None
-
-    def _take_over(self, dead: Job, job: Job) -> None:
-        for message in dead.drop_damaged_checkpoints():
-            self.say(message)
-        Job(dead.folder, job.spec).write()
-        dead.update(status="queued", message="", failures=0)
-        dead.folder.rename(job.folder)
 
     def _specs(self, cohorts: list[Cohort]) -> list[JobSpec]:
         hardware = self.hardware

@@ -8,6 +8,7 @@ from denoiselab.launch.jobs import JOB_FILE, Job
 from denoiselab.settings import catalogue
 from denoiselab.settings.fingerprint import digest
 from denoiselab.settings.trial import Trial
+from denoiselab.sweep.search import error_to_minimise
 from denoiselab.training.outcome import Outcome
 from denoiselab.workspace import Workspace, atomic
 
@@ -28,20 +29,15 @@ def keep_only_best_weights(job: Job, trials: Sequence[Trial], outcomes: Sequence
         trial = trials[member]
         network = catalogue.label(trial.model.name, trial.settings)
         key = digest([network, trial.data.effective(), trial.data_checksum, trial.seed])
-        best = job.folder.parents[1] / f"best-{key[:12]}"
+        best = job.launch / f"best-{key[:12]}"
         if not best.exists() or rank <= tuple(map(float, best.read_text().split())):
             atomic.write_file(best, " ".join(map(str, rank)).encode())
         elif not job.workspace.has_weights(trial.id):
             outcomes[member].weights = {}
 
 
-def _rank(outcome: Outcome) -> tuple[float, float, float]:
-    measures = outcome.measures
-    return (
-        float(outcome.status != "finished"),
-        measures.get("valid_rank_error", measures.get("valid_error", 100)),
-        measures.get("valid_loss", 0),
-    )
+def _rank(outcome: Outcome) -> tuple[float, float]:
+    return error_to_minimise(outcome.status, outcome.measures), outcome.measures.get("valid_loss", 0)
 
 
 def drop_unneeded_stages(ended: Job) -> None:

@@ -1,53 +1,53 @@
-"""The truth about trials that have no folder yet, for `status`, MLflow and the report."""
+"""The status of trials that have no folder yet, for `status`, MLflow and the report."""
 
 from collections.abc import Collection
 
 from denoiselab.launch import slurm
-from denoiselab.launch.liveness import JobStatus, Scanner
+from denoiselab.launch.liveness import ScannedJob, scan
 from denoiselab.launch.wording import counted
 from denoiselab.workspace import Workspace
 from denoiselab.workspace.unended import Unended
 
 
 def unended(workspace: Workspace) -> list[Unended]:
-    return unended_in(workspace, Scanner(workspace).scan())
+    return unended_in(workspace, scan(workspace))
 
 
-def unended_in(workspace: Workspace, jobs: list[JobStatus]) -> list[Unended]:
+def unended_in(workspace: Workspace, jobs: list[ScannedJob]) -> list[Unended]:
     ended, found = workspace.ended(), {}
-    for seen in filter(_is_news, jobs):
-        job, state = seen.job, seen.state
+    for job in filter(_has_a_status, jobs):
+        state = job.last_state
         curves, log = (job.curves(), job.log) if state.started else ({}, None)
         for planned in (member.planned for member in job.spec.members if member.planned.id not in ended):
             points = curves.get(planned.id, [])
-            found[planned.id] = Unended(planned, seen.status, state.message, log, points, state.started)
+            found[planned.id] = Unended(planned, job.status, state.message, log, points, state.started)
     return list(found.values())
 
 
-def _is_news(seen: JobStatus) -> bool:
+def _has_a_status(job: ScannedJob) -> bool:
     """A dead job that never started leaves its trials missing, like those that were never launched."""
-    return seen.status != "interrupted" or seen.state.started is not None
+    return job.status != "interrupted" or job.last_state.started is not None
 
 
-def statuses(jobs: list[JobStatus]) -> dict[str, str]:
-    return {trial: seen.status for seen in filter(_is_news, jobs) for trial in seen.job.ids}
+def statuses(jobs: list[ScannedJob]) -> dict[str, str]:
+    return {trial: job.status for job in filter(_has_a_status, jobs) for trial in job.ids}
 
 
-def failure_lines(jobs: list[JobStatus], trials: Collection[str]) -> list[str]:
+def failure_lines(jobs: list[ScannedJob], trials: Collection[str]) -> list[str]:
     """Lines on the failed jobs that hold any of these trials, and on those that Slurm ended."""
     lines = []
-    for seen in jobs:
-        members = [member.planned for member in seen.job.spec.members if member.planned.id in trials]
-        slurm_logs = slurm.logs(seen.job.folder.parents[1])
-        if members and seen.status == "failed":
+    for job in jobs:
+        members = [member.planned for member in job.spec.members if member.planned.id in trials]
+        slurm_logs = slurm.logs(job.launch)
+        if members and job.status == "failed":
             what = f"{counted(len(members), 'trial')} of {members[0].model} on {members[0].data}"
-            lines.append(f"{what} failed: {seen.state.message}\n  Log: {seen.job.log}")
-        elif members and seen.on_slurm == slurm.NO_SQUEUE:
+            lines.append(f"{what} failed: {job.last_state.message}\n  Log: {job.log}")
+        elif members and job.on_slurm == slurm.NO_SQUEUE:
             lines.append(
                 "This host has no squeue, so some Slurm jobs may still be running. Use a host that has it;"
-                f" or, if they have ended, remove {seen.job.folder.parents[1]}."
+                f" or, if they have ended, remove {job.launch}."
             )
-        elif members and seen.status == "interrupted" and slurm_logs.is_dir() and not seen.job.spec.deadline:
+        elif members and job.status == "interrupted" and slurm_logs.is_dir() and not job.spec.deadline:
             lines.append(f"Some Slurm jobs were cancelled, refused or lost.\n  Logs: {slurm_logs}")
     return list(dict.fromkeys(lines))
 

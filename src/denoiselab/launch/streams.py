@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, redirect_stderr, redirect_stdout
 from functools import cache
+from multiprocessing.pool import ThreadPool
 
 import torch
 
@@ -19,7 +20,6 @@ Task = Callable[[Callable[[], None]], None]  # it is given the function that pas
 def run_side_by_side(tasks: Sequence[Task], device: str) -> None:
     """Returns when all have ended, and then raises the first exception."""
     turns = deque(threading.Semaphore(0) for _ in tasks)  # the first one's thread is running
-    errors: list[BaseException] = []
 
     def pass_turn() -> None:
         own = turns[0]
@@ -33,21 +33,15 @@ def run_side_by_side(tasks: Sequence[Task], device: str) -> None:
         try:
             with _on_stream(device, index):
                 tasks[index](pass_turn)
-        except BaseException as error:
-            errors.append(error)
-        turns.popleft()
-        if turns:
-            turns[0].release()
+        finally:
+            turns.popleft()
+            if turns:
+                turns[0].release()
 
-    threads = [threading.Thread(target=run, args=arguments, daemon=True) for arguments in enumerate(turns)]
-    with redirect_stdout(sys.stdout), redirect_stderr(sys.stderr):
-        for thread in threads:
-            thread.start()
-        turns[0].release()
-        for thread in threads:
-            thread.join()
-    if errors:
-        raise errors[0]
+    turns[0].release()
+    # Unlike an executor's threads, a pool's do not keep a second Ctrl-C waiting.
+    with redirect_stdout(sys.stdout), redirect_stderr(sys.stderr), ThreadPool(len(tasks)) as pool:
+        pool.starmap(run, list(enumerate(turns)), chunksize=1)
 
 
 def _on_stream(device: str, index: int) -> AbstractContextManager[object]:

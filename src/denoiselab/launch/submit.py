@@ -11,7 +11,6 @@ from typing import Any, cast
 
 import submitit
 from hydra.core.singleton import Singleton
-from hydra.types import HydraContext
 from hydra_plugins.hydra_submitit_launcher.config import BaseQueueConf
 from hydra_plugins.hydra_submitit_launcher.submitit_launcher import SlurmLauncher
 from omegaconf import DictConfig, OmegaConf
@@ -19,14 +18,16 @@ from submitit.core.utils import FailedJobError
 
 from denoiselab.errors import UserError
 from denoiselab.launch import slurm
+from denoiselab.launch.launchers import hydra_setup
 from denoiselab.launch.queues import release
 from denoiselab.launch.signals import stop
 from denoiselab.launch.supervisor import supervise
 from denoiselab.sweep.hardware import Hardware
 
 
-def submit(config: DictConfig, context: HydraContext, hardware: Hardware, launch: Path, queues: int) -> str:
-    """Hydra's own `launch` blocks on the results through Slurm's accounting, and returns no job ids."""
+def submit(config: DictConfig, hardware: Hardware, launch: Path, queues: int) -> str:
+    """Returns the array's id. Hydra's own `launch` returns none, and waits through Slurm's accounting."""
+    context, config = hydra_setup(config, launch)
     options = config.hydra.launcher
     options.signal_delay_s = min(options.signal_delay_s, options.timeout_min * 60 // 4)
     launcher = _Launcher(**options)

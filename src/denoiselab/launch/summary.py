@@ -10,7 +10,7 @@ from denoiselab.errors import UserError
 from denoiselab.launch import small_disk
 from denoiselab.launch.budget import OUT_OF_TIME
 from denoiselab.launch.jobs import Options
-from denoiselab.launch.liveness import JobStatus
+from denoiselab.launch.liveness import ScannedJob
 from denoiselab.launch.signals import stop
 from denoiselab.launch.status import deletion_lines, failure_lines, statuses
 from denoiselab.launch.supervisor import OVERRAN
@@ -99,15 +99,15 @@ def _small_disk(workspace: Workspace, pending: list[Trial]) -> str:
 
 
 def print_outcome(
-    workspace: Workspace, plan: Plan, jobs: list[JobStatus], before: int, options: Options, waited: bool
+    workspace: Workspace, plan: Plan, jobs: list[ScannedJob], before: int, options: Options
 ) -> int:
     """Returns the exit status: 0 when every trial has ended and at least one finished.
 
-    A launch that has not `waited` has done its part when Slurm has all trials that have not ended.
+    With cluster.wait=false, a launch has done its part when Slurm has all trials that have not ended.
     """
     ids, ended = {trial.id for trial in plan.trials}, workspace.ended()
     if options.retrain:  # an earlier result does not make up for a job that is still there
-        ended -= {trial for seen in jobs if seen.job.spec.retrain for trial in seen.job.ids}
+        ended -= {trial for job in jobs if job.spec.retrain for trial in job.ids}
     records, left = [workspace.read_trial(trial) for trial in ids & ended], ids - ended
     others = statuses(jobs)
     counts = Counter([record.status for record in records] + [others.get(trial, "missing") for trial in left])
@@ -121,11 +121,12 @@ def print_outcome(
     lines = failure_lines(jobs, left)
     if len(lines) > _MOST_FAILURES:
         lines[_MOST_FAILURES:] = ["`denoiselab status` lists the other failures."]
+    waited = plan.config.cluster.get("wait", True)
     submitted = not waited and 0 < len(left) == counts["queued"] + counts["running"]
     out_of_time = options.deadline is not None and not submitted and not stop.signal
     out_of_time &= len(left) > counts["failed"] or bool(plan.undrawn() and options.time_left() <= 0)
     if out_of_time:
-        lines += _left_by_budget([seen for seen in jobs if not left.isdisjoint(seen.job.ids)], len(left))
+        lines += _left_by_budget([job for job in jobs if job.holds_any(left)], len(left))
     if plan.undrawn():
         lines.append(f"The search has yet to draw {counted(plan.undrawn(), 'trial')}.")
     if submitted:
@@ -143,16 +144,16 @@ def print_outcome(
     return 0 if submitted or (counts["finished"] and not left and not plan.undrawn()) else 1
 
 
-def _left_by_budget(jobs: list[JobStatus], trials: int) -> list[str]:
+def _left_by_budget(jobs: list[ScannedJob], trials: int) -> list[str]:
     if not trials:  # between two rounds of a search
         return ["Stopped for the budget."]
-    each = [seen.job.seconds_left() for seen in jobs]
-    workers = max((seen.job.spec.workers for seen in jobs), default=1) or 1
+    each = [job.seconds_left() for job in jobs]
+    workers = max((job.spec.workers for job in jobs), default=1) or 1
     seconds = max([sum(each) / workers, *each])
     lines = [
         f"Stopped for the budget. Left: {counted(trials, 'trial')}, about {duration(seconds)} of training."
     ]
-    if any(seen.state.message == OVERRAN for seen in jobs):
+    if any(job.last_state.message == OVERRAN for job in jobs):
         lines.append(f"{OVERRAN} That one starts again, so it needs a budget that is longer than it is.")
     return lines
 

@@ -97,8 +97,7 @@ class Worker:
         dataset = data.load(trials[0].data)
         if dataset.checksum != trials[0].data_checksum:
             raise UserError("The data changed after this trial was queued. Run the command again.")
-        for message in job.drop_damaged_checkpoints():
-            print(message)
+        job.drop_damaged_checkpoints()
         context = JobContext(self.device, job, trials[0], self.on_progress, pass_turn)
         with nullcontext() if job.spec.has_checkpoints else stop.at_once():
             outcomes = train_cohort(trials, dataset, context)

@@ -40,6 +40,11 @@ class SearchSettings(BaseModel):
     each: Annotated[list[str], BeforeValidator(lambda keys: [keys] if isinstance(keys, str) else keys)] = []
 
 
+def error_to_minimise(status: str, measures: Mapping[str, float]) -> float:
+    """In percent, on validation rows. Only data with a rare class has a rank error, which then decides."""
+    return measures.get("valid_rank_error", measures.get("valid_error", 100)) if status == "finished" else 100
+
+
 def searches_in(grid: Grid, settings: SearchSettings, expander: Expander) -> list["Search"]:
     """One for each version of the data, since their errors cannot compete, and each value of `each`."""
     varied = [key for key, values in grid.axes.items() if len(values) > 1 or isinstance(values[0], Interval)]
