@@ -128,7 +128,7 @@ def test_foreign_deleted_replaced_and_damaged_runs_are_left_out(tracked, capsys)
     assert {id: found.measures["test_error"] for id, found in results.records.items()} == {kept.id: 7}
     assert (results.deleted, results.unended[running.id].status) == ({deleted.id}, "running")
     assert [manifest.name for manifest in results.manifests] == ["noise"]
-    assert "left out 1 damaged run" in capsys.readouterr().err
+    assert "damaged runs are left out (1)" in capsys.readouterr().err
 
 
 def test_of_two_peoples_trainings_the_first_counts_until_it_is_deleted(tracked, other, monkeypatch):

@@ -4,7 +4,8 @@ import shlex
 import sys
 import warnings
 from argparse import Namespace
-from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from denoiselab.errors import UserError
 from denoiselab.estimators.best import summary
@@ -32,7 +33,9 @@ def run(args: Namespace) -> int:
 
     from denoiselab.estimators.pyfunc import save_model
 
-    model = register(workspace, run_id, args.name, partial(save_model, trial))
+    with TemporaryDirectory() as folder:
+        save_model(trial, Path(folder))
+        model = register(workspace, run_id, args.name, Path(folder))
     print(f"Trial {summary(trial.record)}.")
     print(f"{'Registered' if model.is_new else 'It is already'} version {model.version} of {args.name}.")
     address = f"models:/{args.name}/{model.version}"

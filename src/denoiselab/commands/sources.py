@@ -9,9 +9,9 @@ from denoiselab.errors import UserError
 from denoiselab.launch.wording import counted
 from denoiselab.sweep.recovered import recover_manifests
 from denoiselab.tracking import mirror
-from denoiselab.tracking.reading import Stored, read_store
+from denoiselab.tracking.reading import Orphans, read_store
 from denoiselab.tracking.store import without_login
-from denoiselab.workspace import Workspace
+from denoiselab.workspace import Workspace, contents
 from denoiselab.workspace.bundles import read_bundle
 from denoiselab.workspace.results import Results, gather
 
@@ -19,10 +19,11 @@ from denoiselab.workspace.results import Results, gather
 @contextmanager
 def opened(source: str) -> Iterator[Results]:
     if "://" in source:
-        with read_store(source) as stored:
-            if not (stored.results.records or stored.results.unended):
+        with read_store(source) as (results, orphans):
+            if not (results.records or results.unended):
                 raise UserError(f"{without_login(source)} has no runs of denoiselab, or only deleted ones.")
-            yield _completed(stored)
+            _make_up_for_old_runs(results, orphans)
+            yield results
     elif (Path(source) / "trials").is_dir():
         other = Workspace.open(source)
         results = gather(other)
@@ -34,22 +35,17 @@ def opened(source: str) -> Iterator[Results]:
         yield read_bundle(Path(source))
 
 
-def _completed(stored: Stored) -> Results:
-    results, gaps = stored.results, []
-    if stored.damaged:
-        count = counted(len(stored.damaged), "damaged run")
-        print(f"Warning: left out {count}, such as {stored.damaged[0]}.", file=sys.stderr)
-    if stored.without_manifest:
-        results.manifests[:0] = recover_manifests(results, stored.without_manifest)
-        count = counted(len(stored.without_manifest), "trial")
-        gaps.append(f"the manifests of {count}, so tables follow today's sweep files")
-    if stored.without_rows:
-        count = counted(stored.without_rows, "trial")
-        gaps.append(f"which test rows {count} got right, so comparisons are unpaired")
+def _make_up_for_old_runs(results: Results, orphans: Orphans) -> None:
+    """Version 0.1.0 recorded neither manifests nor which test rows a trial got right."""
+    gaps, finished = [], [id for id, record in results.records.items() if record.status == "finished"]
+    if orphans:
+        results.manifests[:0] = recover_manifests(results, orphans)
+        gaps.append(f"the manifests of {counted(len(orphans), 'trial')}, so today's sweep files are used")
+    if count := sum(contents.CORRECT not in results.files(id) for id in finished):
+        gaps.append(f"which test rows {counted(count, 'trial')} got right, so comparisons are unpaired")
     if gaps:
         print(
             f"Warning: the store lacks {'; and '.join(gaps)}."
             " `denoiselab report` in their workspace adds what is missing.",
             file=sys.stderr,
         )
-    return results

@@ -35,9 +35,8 @@ def run(args: Namespace) -> int:
     def warning_once() -> Iterator[None]:
         """A store that cannot be written to can still be looked at."""
         try:
-            with store.failing_clearly():
-                yield
-        except mirror.TrackingError as error:
+            yield
+        except UserError as error:
             if not store.state():
                 raise
             if str(error) not in warned:

@@ -23,6 +23,7 @@ from denoiselab.estimators.predictor import Predictor
 from denoiselab.estimators.trials import SavedTrial, TrialWarning, predictions, predictor_of
 from denoiselab.settings.fingerprint import PACKAGE, source_hashes
 from denoiselab.settings.revisions import is_built_in
+from denoiselab.tracking.store import prepare_client
 from denoiselab.workspace import contents
 from denoiselab.workspace.record import Recipe, parse
 
@@ -64,6 +65,7 @@ def _load_pyfunc(data: str) -> Model:
 
 
 def save_model(trial: SavedTrial, path: Path) -> None:
+    prepare_client()
     import mlflow.pyfunc
     from mlflow.models import ModelSignature, infer_signature
 

@@ -28,7 +28,7 @@ _LONG_BACKLOG = 500
 
 
 class _Entry(NamedTuple):
-    """What was last recorded of a trial. It only saves work: without it, the store is asked again."""
+    """What was last recorded of a trial, in ledger-*.json. Without it, the store is only asked again."""
 
     stamp: str = ""  # changes with the trial, and is known without opening a file
     written: str = ""  # a hash of the ended trial's RunContent
@@ -71,7 +71,6 @@ def experiment_pages(workspace: Workspace) -> dict[str, str]:
     """Those of the experiments that hold this workspace's runs. A team's others are left alone."""
     mirror = _Mirror(workspace, ())
     with mirror.store.failing_clearly(), locked(workspace):
-        mirror.load()
         return mirror.store.experiment_pages({entry.experiment for entry in mirror.entries.values()})
 
 
@@ -136,18 +135,17 @@ class _Mirror:
         self.unended = {trial.planned.id: trial for trial in unended}
         self.entries_file = workspace.root / "mlflow" / f"ledger-{self.store.name}.json"
         self.state_file = workspace.root / "mlflow" / "state"  # the store's, when deletions were last read
-        self.entries: dict[str, _Entry] = {}
+        self.entries = self._load()  # without the lock, so that a read-only workspace needs none
         self.elsewhere: set[str] = set()  # experiments that were asked for too late
         self.labels: dict[str, runs.Label] = {}
 
     def update(self, wait: bool, ask_server: bool = False) -> None:
         with self.store.failing_clearly():
-            self.load()  # without the lock, so that a read-only workspace needs none
             ask_server = ask_server and not self.store.database and self.workspace.exists()
             if not (ask_server or (wait and self._store_has_changed()) or self._changes()):
                 return
             with suppress(Timeout), locked(self.workspace, wait):
-                self.load()
+                self.entries = self._load()
                 self._forget_a_lost_store()
                 if wait:
                     self._read_deletions()
@@ -158,9 +156,10 @@ class _Mirror:
                 if wait and self._store_has_changed():  # by our own writes, and maybe by the user too
                     self._read_deletions()
 
-    def load(self) -> None:
-        with suppress(FileNotFoundError, ValueError):
-            self.entries = _ENTRIES.validate_json(self.entries_file.read_bytes())
+    def _load(self) -> dict[str, _Entry]:
+        with suppress(OSError, ValueError):
+            return _ENTRIES.validate_json(self.entries_file.read_bytes())
+        return {}
 
     def _save(self) -> None:
         with self.workspace.writing() as drafts:
@@ -194,10 +193,10 @@ class _Mirror:
         for id in sorted(kept):
             with suppress(FileNotFoundError):  # it is being replaced
                 folder = self.workspace.folder(id).stat()
-                states[id] = f"{folder.st_ino} {folder.st_mtime_ns} {self.labels.get(id)}"
+                states[id] = f"{folder.st_ino} {folder.st_mtime_ns} {self.labels[id]}"
         for id, trial in sorted(self.unended.items(), key=lambda item: item[1].status == "queued"):
             curves = len(trial.curves), trial.curves[-1:]
-            states[id] = f"{trial.status} {trial.message} {curves} {self.labels.get(id)}"
+            states[id] = f"{trial.status} {trial.message} {curves} {self.labels[id]}"
         stamps = {id: digest(state)[:12] for id, state in states.items()}
         changes = {id: stamp for id, stamp in stamps.items() if stamp != self.entries.get(id, _Entry()).stamp}
         vanished = self.entries.keys() - ended - self.unended.keys()
@@ -239,7 +238,7 @@ class _Mirror:
             recorder.abandon(trial)
             del self.entries[trial]
             return
-        label = self.labels.get(trial)
+        label = self.labels[trial]
         if unended := self.unended.get(trial):
             content, curves, written = runs.of_unended(unended, label), unended.curves, ""
         else:
@@ -250,7 +249,7 @@ class _Mirror:
                 return
             curves = self.workspace.curves(trial)
         run = recorder.write(content, curves)
-        if run and label and label.experiment and not self.store.is_in(run, label.experiment):
+        if run and label.experiment and not self.store.is_in(run, label.experiment):
             self.elsewhere.add(label.experiment)
         ids = (run.info.experiment_id, run.info.run_id) if run else ("", "")
         self.entries[trial] = _Entry(stamp, written, content.status in runs.OPEN, *ids)

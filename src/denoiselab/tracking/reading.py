@@ -1,14 +1,15 @@
 """The results in any MLflow store, whoever recorded them. It is only read, and only as data."""
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from denoiselab.errors import UserError
 from denoiselab.settings.manifest import Manifest, Planned
@@ -27,16 +28,7 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 _UNENDED = ("interrupted", "failed", "queued", "running")  # of a trial's runs, the one furthest right counts
-
-
-@dataclass
-class Stored:
-    """The results, and where they fall short of the workspaces that recorded them."""
-
-    results: Results
-    without_manifest: list[tuple[Planned, set[str]]] = field(default_factory=list)  # each with its sweeps
-    without_rows: int = 0  # finished runs of version 0.1.0, which do not say which test rows were right
-    damaged: list[str] = field(default_factory=list)  # ids of runs
+Orphans = list[tuple[Planned, set[str]]]  # trials whose manifests the store lacks, with their sweeps' names
 
 
 @dataclass(frozen=True)
@@ -49,7 +41,7 @@ class _File:
 
 
 @contextmanager
-def read_store(uri: str) -> Iterator[Stored]:
+def read_store(uri: str) -> Iterator[tuple[Results, Orphans]]:
     """Trials' files are fetched when they are asked for, which they may be inside this block."""
     with TemporaryDirectory() as folder:
         # An address from the browser names a page of the UI after its #.
@@ -62,38 +54,35 @@ class _Reader:
         self.runs: dict[str, Run] = {}  # the one that counts, by trial
         self.download = lru_cache(maxsize=256)(self._download)
 
-    def read(self) -> Stored:
+    def read(self) -> tuple[Results, Orphans]:
         with self.store.failing_clearly("read the runs"):
             if self.store.uri.startswith("sqlite:"):
                 self._turn_to_a_copy()
             found = self.store.search("tags.trial LIKE '%' AND tags.workspace LIKE '%'")
         found = sorted((run for run in found if TRIAL_ID.fullmatch(run.data.tags["trial"])), key=_precedence)
-        stored = Stored(results := Results({}, [], self._files))
+        results, damaged = Results({}, [], self._files), []
         for run in found:
             trial, tags = run.data.tags["trial"], run.data.tags
-            if trial in self.runs or tags.get("status") == "replaced":
+            if trial in self.runs or (status := tags.get("status")) == "replaced":
                 continue
-            try:
-                if run.info.lifecycle_stage != "active":
-                    results.deleted |= {trial} if "ended" in tags else set()
-                    continue
-                status: Any = tags.get("status")
-                if status in _UNENDED:
-                    results.unended[trial] = Unended(_planned(run), status, tags.get("message", ""))
-                else:
-                    results.records[trial] = self._record(run)
+            if run.info.lifecycle_stage != "active":
+                results.deleted |= {trial} if "ended" in tags else set()
+            elif status in _UNENDED:
+                results.unended[trial] = Unended(_planned(run), status, tags.get("message", ""))
                 self.runs[trial] = run
-            except _Damaged:
-                stored.damaged.append(run.info.run_id)
+            elif record := self._record(run):
+                results.records[trial] = record
+                self.runs[trial] = run
+            else:
+                damaged.append(run.info.run_id)
+        if damaged:
+            print(f"Warning: damaged runs are left out ({len(damaged):,}), as {damaged[0]}.", file=sys.stderr)
         results.records = dict(sorted(results.records.items()))
         results.manifests = self._manifests(found)
         if self.store.address:
             for trial, run in self.runs.items():
                 results.urls[trial] = self.store.run_url(run.info.experiment_id, run.info.run_id)
-        finished = [id for id, record in results.records.items() if record.status == "finished"]
-        stored.without_rows = sum("test_rows" not in self.runs[id].data.tags for id in finished)
-        stored.without_manifest = _without_manifest(found, results)
-        return stored
+        return results, _orphans(found, results)
 
     def _turn_to_a_copy(self) -> None:
         original = Path(self.store.uri.removeprefix("sqlite:///").partition("?")[0]).resolve()
@@ -104,17 +93,15 @@ class _Reader:
         database.copy_from(original)
         self.store.uri = database.uri()
 
-    def _record(self, run: "Run") -> Record:
+    def _record(self, run: "Run") -> Record | None:
+        """None for a run that has our tags, but not what goes with them."""
         trial, data = run.data.tags["trial"], run.data
-        stored = (
-            self.download(run, contents.RECORD) if contents.RECORD in listed(data.tags, "files") else None
-        )
-        try:
-            if stored is None:
-                return record_of(trial, data.tags, data.params, data.metrics)
-            return parse(Record, stored, trial).model_copy(update={"trial": trial})
-        except UserError:
-            raise _Damaged from None
+        stored = contents.RECORD in listed(data.tags, "files") and self.download(run, contents.RECORD)
+        with suppress(UserError):
+            if stored:
+                return parse(Record, stored, trial).model_copy(update={"trial": trial})
+            return record_of(trial, data.tags, data.params, data.metrics)
+        return None
 
     def _manifests(self, found: list["Run"]) -> list[Manifest]:
         """The latest launch of each request, unless none of its runs is left. A deleted run may carry it."""
@@ -140,9 +127,7 @@ class _Reader:
         names = [*filter(contents.is_picture, names), *listed(run.data.tags, "files") & REPORTED_FILES]
         files = {name: self._artifact(run, name) for name in names}
         if any("/" in name for name in run.data.metrics):
-            files[contents.PROGRESS] = _File(
-                f"the curves of run {run.info.run_id}", partial(self._curves, run)
-            )
+            files[contents.PROGRESS] = _File(f"curves of run {run.info.run_id}", partial(self._curves, run))
         return files
 
     def _artifact(self, run: "Run", name: str) -> _File:
@@ -151,11 +136,9 @@ class _Reader:
     def _download(self, run: "Run", name: str) -> bytes:
         if run.info.artifact_uri.startswith("mlflow-artifacts:") and not self.store.address:
             raise UserError(f"A server keeps the artifacts of {self.store.shown}. Give its http:// address.")
-        with (
-            self.store.failing_clearly(f"fetch {name} of run {run.info.run_id}"),
-            TemporaryDirectory() as folder,
-        ):
-            return Path(self.store.client.download_artifacts(run.info.run_id, name, folder)).read_bytes()
+        id = run.info.run_id
+        with self.store.failing_clearly(f"fetch {name} of run {id}"), TemporaryDirectory() as folder:
+            return Path(self.store.client.download_artifacts(id, name, folder)).read_bytes()
 
     def _curves(self, run: "Run") -> bytes:
         """Those of the last phase that a report draws."""
@@ -171,10 +154,6 @@ class _Reader:
         return contents.curves_bytes(points)
 
 
-class _Damaged(Exception):
-    """A run has our tags, but not what goes with them."""
-
-
 def _precedence(run: "Run") -> tuple[bool, int, str]:
     """Of several people's runs of one trial, the first to end counts, so a later one changes no table."""
     status = run.data.tags.get("status", "")
@@ -182,7 +161,7 @@ def _precedence(run: "Run") -> tuple[bool, int, str]:
     return run.info.lifecycle_stage != "active", progress, run.data.tags.get("ended", "")
 
 
-def _without_manifest(found: list["Run"], results: Results) -> list[tuple[Planned, set[str]]]:
+def _orphans(found: list["Run"], results: Results) -> Orphans:
     first: dict[str, Run] = {}
     sweeps = defaultdict[str, set[str]](set)
     for run in found:

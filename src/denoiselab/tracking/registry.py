@@ -1,12 +1,10 @@
 """Puts a model on a trial's run and into MLflow's registry."""
 
-from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from denoiselab.tracking.mirror import locked
-from denoiselab.tracking.store import Store, pages
+from denoiselab.tracking.store import Store, ignoring, pages
 from denoiselab.workspace import Workspace
 
 _FOLDER = "model"  # among the run's artifacts
@@ -18,27 +16,19 @@ class Registered(NamedTuple):
     store: str  # the tracking URI, without a login
 
 
-def register(workspace: Workspace, run_id: str, name: str, save: Callable[[Path], None]) -> Registered:
-    """`save` writes the model into a new folder. A run's model is written once, so no version changes."""
+def register(workspace: Workspace, run_id: str, name: str, model: Path) -> Registered:
+    """A run's model is uploaded only once, so that no version changes."""
     store, source = Store(workspace), f"runs:/{run_id}/{_FOLDER}"
-    with locked(workspace):
-        with store.failing_clearly(f"register {name}"):
-            client, where = store.client, store.database.uri() if store.database else store.shown
-            tags = client.get_run(run_id).data.tags
-            for found in pages(client.search_model_versions, filter_string=f"run_id = '{run_id}'"):
-                if (found.name, found.source) == (name, source):
-                    return Registered(str(found.version), False, where)
-        with TemporaryDirectory() as folder:
-            if "pyfunc" not in tags:
-                save(Path(folder, _FOLDER))
-            with store.failing_clearly(f"register {name}"):
-                if "pyfunc" not in tags:
-                    client.log_artifacts(run_id, str(Path(folder, _FOLDER)), _FOLDER)
-                    client.set_tag(run_id, "pyfunc", source)  # last, so that half a model is never taken
-                try:
-                    client.create_registered_model(name)
-                except Exception as error:
-                    if getattr(error, "error_code", None) != "RESOURCE_ALREADY_EXISTS":
-                        raise
-                created = client.create_model_version(name, source, run_id, {"trial": tags["trial"]})
+    with locked(workspace), store.failing_clearly(f"register {name}"):
+        client, where = store.client, store.database.uri() if store.database else store.shown
+        for found in pages(client.search_model_versions, filter_string=f"run_id = '{run_id}'"):
+            if (found.name, found.source) == (name, source):
+                return Registered(str(found.version), False, where)
+        tags = client.get_run(run_id).data.tags
+        if "pyfunc" not in tags:
+            client.log_artifacts(run_id, str(model), _FOLDER)
+            client.set_tag(run_id, "pyfunc", source)  # last, so that half a model is never taken
+        with ignoring("RESOURCE_ALREADY_EXISTS"):
+            client.create_registered_model(name)
+        created = client.create_model_version(name, source, run_id, {"trial": tags["trial"]})
     return Registered(str(created.version), True, where)

@@ -2,12 +2,12 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Container
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 from denoiselab.settings.fingerprint import digest
 from denoiselab.settings.manifest import Manifest, Planned
@@ -31,25 +31,18 @@ STATUSES = {
     "interrupted": "KILLED",
 }
 OPEN = ("queued", "running")
-_Stamps = tuple[tuple[str, int], ...]
 
 
-@dataclass(frozen=True)
-class Carried:
-    """A manifest among a run's artifacts. Its version stands for it in the trial's stamp."""
+@dataclass
+class Label:
+    """What the manifests say of a trial's run. Its repr changes whenever the run has to."""
 
-    version: str
-    manifest: Manifest = field(repr=False)
-
-
-class Label(NamedTuple):
-    """What the manifests say of a trial's run."""
-
-    name: str
-    sweeps: str = ""
+    varied: list[str] = field(default_factory=list)  # the settings in the run's name
+    sweeps: list[str] = field(default_factory=list)
     experiment: str | None = None
-    tags: Mapping[str, str] = {}
-    manifests: tuple[Carried, ...] = ()
+    tags: dict[str, str] = field(default_factory=dict)
+    manifests: list[Manifest] = field(default_factory=list, repr=False)  # among the run's artifacts
+    versions: list[str] = field(default_factory=list)  # of those manifests
 
 
 @dataclass
@@ -71,7 +64,7 @@ class RunContent:
         return self.tags["status"]
 
 
-def of_ended(workspace: Workspace, trial: str, label: Label | None) -> RunContent:
+def of_ended(workspace: Workspace, trial: str, label: Label) -> RunContent:
     record = workspace.read_trial(trial)
     content = _content(trial, record, label)
     content.tags |= {name: getattr(record, name) for name in ("status", "message", *PROVENANCE)}
@@ -93,27 +86,28 @@ def of_ended(workspace: Workspace, trial: str, label: Label | None) -> RunConten
     return content
 
 
-def of_unended(trial: Unended, label: Label | None) -> RunContent:
+def of_unended(trial: Unended, label: Label) -> RunContent:
     content = _content(trial.planned.id, trial.planned, label)
     content.tags |= {"status": trial.status, "message": shareable(trial.message)}
     content.start = trial.started
     return content
 
 
-def _content(id: str, trial: Record | Planned, label: Label | None) -> RunContent:
-    label = label or Label(_name(trial.model, trial.settings, set()))
+def _content(id: str, trial: Record | Planned, label: Label) -> RunContent:
     settings = shareable(trial.settings)
     # The second half of an id covers the code and the data's content.
     setting = digest([settings | {"seed": 0}, id.partition("-")[2]])[:8]
     tags = {name: value for name, value in label.tags.items() if is_free(name)}
     tags |= {"model": trial.model, "data": trial.data, "setting": f"{trial.model}-{setting}"}
-    tags["sweeps"] = label.sweeps
-    manifests = {MANIFEST_TAG + request_of(carried.manifest): carried.manifest for carried in label.manifests}
+    tags["sweeps"] = shareable(",".join(label.sweeps))
+    manifests = {MANIFEST_TAG + request_of(manifest): manifest for manifest in label.manifests}
     for tag, manifest in manifests.items():
         tags[tag] = manifest.created.astimezone(UTC).isoformat(timespec="microseconds")
     parameters = {key(name): str(value)[:LONGEST_VALUE] for name, value in settings.items()}
     experiment = label.experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME") or _experiment(trial.data)
-    return RunContent(id, experiment, label.name, tags, parameters, manifests=manifests)
+    return RunContent(
+        id, experiment, _name(trial.model, settings, label.varied), tags, parameters, manifests=manifests
+    )
 
 
 def new_points(content: RunContent, curves: list[Point], last_steps: dict[str, int]) -> list[Point]:
@@ -138,71 +132,45 @@ def _metric(name: str, logged: Container[str]) -> str:
     return key(name)
 
 
-def labels(workspace: Workspace, with_runs: Container[str]) -> dict[str, Label]:
-    """By planned trial. Each manifest goes to the first of its trials that is among `with_runs`."""
-    stamps = _stamps(workspace)
-    found = dict(_labels(workspace, stamps))
-    for carried in _manifests(workspace, stamps):
-        if id := next((trial.id for trial in carried.manifest.trials if trial.id in with_runs), None):
-            found[id] = found[id]._replace(manifests=(*found[id].manifests, carried))
+def labels(workspace: Workspace, with_runs: Container[str]) -> defaultdict[str, Label]:
+    """By trial. Each manifest goes to the first of its trials that is among `with_runs`."""
+    files = tuple((path, path.stat().st_mtime_ns) for path in workspace.manifest_files() if path.exists())
+    found = defaultdict[str, Label](Label)
+    for version, manifest in _versions(workspace, files):
+        peers = defaultdict(list)
+        for trial in manifest.trials:
+            peers[trial.model, _experiment(trial.data)].append(trial)
+        for group in peers.values():
+            varied = {name for trial in group for name in _differences(trial.settings, group[0].settings)}
+            for label in (found[trial.id] for trial in group):
+                label.varied = sorted({*label.varied, *varied} - {"seed"})
+                label.sweeps = sorted({*label.sweeps, manifest.name, manifest.launch})
+                label.experiment = manifest.experiment or label.experiment
+                label.tags |= manifest.tags
+        if id := next((trial.id for trial in manifest.trials if trial.id in with_runs), None):
+            found[id].manifests.append(manifest)
+            found[id].versions.append(version)
     return found
 
 
-def _stamps(workspace: Workspace) -> _Stamps:
-    """Manifests are read again only when one has changed."""
-    return tuple((path.name, path.stat().st_mtime_ns) for path in workspace.manifest_files() if path.exists())
-
-
-@lru_cache(maxsize=1)
-def _manifests(workspace: Workspace, _stamps: _Stamps) -> list[Carried]:
+@lru_cache(maxsize=1)  # until one of the files changes
+def _versions(workspace: Workspace, files: object) -> list[tuple[str, Manifest]]:
     """Oldest first. A version has the launch before in place of a time: repeating the last changes none."""
     found, before = [], ""
     for _, launch in groupby(workspace.manifests(), lambda manifest: manifest.created):
         for manifest in launch:
             request, rest = request_of(manifest), manifest.model_dump_json(exclude={"created", "trials"})
-            found.append(Carried(digest([request, rest, before]), manifest))
+            found.append((digest([request, rest, before]), manifest))
         before = request
     return found
 
 
-@lru_cache(maxsize=1)
-def _labels(workspace: Workspace, stamps: _Stamps) -> dict[str, Label]:
-    planned: dict[str, Planned] = {}
-    varied, sweeps = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
-    experiments, tags = {}, defaultdict[str, dict[str, str]](dict)
-    for manifest in (carried.manifest for carried in _manifests(workspace, stamps)):
-        peers = defaultdict(list)
-        for trial in manifest.trials:
-            peers[trial.model, _experiment(trial.data)].append(trial)
-        for group in peers.values():
-            first = group[0].settings
-            keys = {
-                name
-                for trial in group
-                for name in trial.settings.keys() | first.keys()
-                if trial.settings.get(name) != first.get(name)
-            }
-            for trial in group:
-                planned[trial.id] = trial
-                varied[trial.id] |= keys
-                sweeps[trial.id] |= {manifest.name, manifest.launch}
-                tags[trial.id] |= manifest.tags
-                if manifest.experiment:
-                    experiments[trial.id] = manifest.experiment
-    return {
-        id: Label(
-            _name(trial.model, trial.settings, varied[id]),
-            shareable(",".join(sorted(sweeps[id]))),
-            experiments.get(id),
-            tags[id],
-        )
-        for id, trial in planned.items()
-    }
+def _differences(one: dict[str, Any], other: dict[str, Any]) -> list[str]:
+    return [name for name in one.keys() | other.keys() if one.get(name) != other.get(name)]
 
 
-def _name(model: str, settings: dict[str, Any], varied: set[str]) -> str:
-    names = [name for name in [*sorted(varied - {"seed"}), "seed"] if name in settings]
-    words = [f"{name.rpartition('.')[2]}={shareable(settings[name])}" for name in names]
+def _name(model: str, settings: dict[str, Any], varied: list[str]) -> str:
+    words = [f"{name.rpartition('.')[2]}={settings[name]}" for name in [*varied, "seed"] if name in settings]
     return " ".join([model, *words])[:250]
 
 

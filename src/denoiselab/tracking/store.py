@@ -109,12 +109,9 @@ class Store:
         return f"cannot be used: {shareable(_cause(error).replace(self.uri, self.shown))}"
 
     def get(self, run: str) -> "Run | None":
-        try:
+        with ignoring("RESOURCE_DOES_NOT_EXIST"):
             return self.client.get_run(run)
-        except Exception as error:
-            if getattr(error, "error_code", None) == "RESOURCE_DOES_NOT_EXIST":
-                return None
-            raise
+        return None
 
     def search(self, condition: str, view: int = ALL) -> list["Run"]:
         """In every experiment, oldest first."""
@@ -177,6 +174,15 @@ def prepare_client() -> None:
             f"MLflow cannot be imported ({type(error).__name__}: {_cause(error)}). The trials are safe in"
             " their folders, and are recorded once it is installed again."
         ) from None
+
+
+@contextmanager
+def ignoring(error_code: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if getattr(error, "error_code", None) != error_code:
+            raise
 
 
 def without_login(uri: str) -> str:
