@@ -1,4 +1,4 @@
-"""CPU time and peak memory of reading a user's file, at 20,000 and 200,000 rows.
+"""CPU time and peak memory of reading a user's file, training on it and predicting it, at 10 times the rows.
 
 The files have 784 columns of numbers, but for mixed.csv, which has text and gaps.
 """
@@ -12,23 +12,42 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-LOAD = """
-import sys, time
+READ = """
 from denoiselab import data
 from denoiselab.settings.data import parse_data
-data.load(parse_data({"name": "file", "path": sys.argv[1]}))
+data.load(parse_data({{"name": "file", "path": "{file}"}}))
+"""
+COMMAND = """
+from denoiselab.cli import main
+assert main("{}".split()) == 0
+"""
+MODEL = "model=mlp model.width=32 model.epochs=2 model.lr=0.002"
+STEPS = {
+    "read": READ,  # it caches the rows for `train`
+    "train": COMMAND.format(f"train {MODEL} data=file data.path={{file}} cluster=local tracking=none"),
+    "predict": COMMAND.format("predict best {file} --out predictions.csv"),
+}
+REPORT = """
+import time
 peak = next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM"))
 print(f"{time.process_time():5.1f} CPU s, {int(peak) * 1024 / 1e9:.2f} GB")
 """
 
 
 def mixed(rows, rng):
-    """At 200,000 rows, `street` has 100,000 different values."""
+    """At 200,000 rows, `street` has 100,000 values, and `shop`, which stays a feature, 80,000."""
     table = pd.DataFrame(rng.lognormal(size=(rows, 10)).round(3)).add_prefix("amount")
     table = table.mask(rng.random(table.shape) < 0.05)
     for name, kinds in {"street": rows // 2, "town": 300, "plan": 5}.items():
         table[name] = [f"{name} {number}" for number in rng.permutation(rows) % kinds]
-    return table.assign(label=rng.integers(2, size=rows))
+    table["shop"] = [f"shop {row}" if row % 5 < 2 else "online" for row in range(rows)]
+    return table.assign(label=table["amount0"] > 1)
+
+
+def pixels(rows, rng):
+    """Class 1 is the brighter one."""
+    y = rng.integers(2, size=rows)
+    return rng.integers(128, size=(rows, 784)) + 128 * y[:, None], y
 
 
 def write(path, rows):
@@ -37,10 +56,11 @@ def write(path, rows):
         mixed(rows, rng).to_csv(path, index=False)
         return
     if path.suffix == ".npz":
-        np.savez(path, X=rng.random((rows, 784), np.float32), y=rng.integers(10, size=rows))
+        x, y = pixels(rows, rng)
+        np.savez(path, X=x.astype(np.float32), y=y)
         return
-    block = pd.DataFrame(rng.integers(256, size=(2000, 784))).add_prefix("pixel")
-    block["label"] = rng.integers(10, size=len(block))
+    x, y = pixels(2000, rng)
+    block = pd.DataFrame(x).add_prefix("pixel").assign(label=y)
     if path.suffix == ".parquet":
         pd.concat([block] * (rows // len(block)), ignore_index=True).to_parquet(path)
     else:
@@ -54,10 +74,11 @@ def main():
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder) / f"rows.{suffix}"
                 write(path, rows)
-                env = os.environ | {"DENOISELAB_CACHE": folder}
-                for state in ("first", "cached"):
-                    used = subprocess.check_output([sys.executable, "-c", LOAD, path], env=env, text=True)
-                    print(f"{suffix:10}{rows:8,} rows, {state:7}{used}", end="", flush=True)
+                env = os.environ | {"DENOISELAB_CACHE": folder, "DENOISELAB_HOME": f"{folder}/runs"}
+                for step, code in STEPS.items():
+                    command = [sys.executable, "-c", code.format(file=path.name) + REPORT]
+                    said = subprocess.check_output(command, cwd=folder, env=env, stderr=subprocess.STDOUT)
+                    print(f"{suffix:10}{rows:8,} rows, {step:8}{said.decode().splitlines()[-1]}", flush=True)
 
 
 if __name__ == "__main__":

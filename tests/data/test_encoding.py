@@ -57,6 +57,7 @@ def test_the_inverse_gives_the_files_own_units_and_categories(read, tmp_path):
     back = data.Encoding.of(dataset.schema).invert(encoded(MIXED, dataset, tmp_path), FEATURES)
     pd.testing.assert_frame_equal(back, MIXED[FEATURES], check_dtype=False, rtol=1e-4)
     assert [dtype.kind for dtype in back.dtypes] == list("ifOb")
+    assert (back["age"] * 1000).tolist() == (MIXED["age"] * 1000).tolist()
 
 
 @pytest.mark.parametrize("gap", ["", "NA", "?", " n/a ", "#DIV/0!"])
@@ -86,6 +87,34 @@ def test_categories_come_from_the_training_rows_alone(read, tmp_path):
     assert "Steyr" not in json.dumps(dataset.schema)
 
 
+def test_many_unlabelled_rows_show_the_ranges_and_categories_but_copies_of_test_rows_do_not(read, tmp_path):
+    few = pd.DataFrame({"size": [4.5, 5.5, 6.5, 5], "soil": ["clay", "sand"] * 2, "label": list("aabb")})
+    test = few.assign(size=[90, 91, 92, 93], soil="chalk")
+    many = pd.DataFrame({"size": np.arange(11.0), "soil": ["CLAY"] * 8 + ["peat"] * 3})
+    test.to_csv(tmp_path / "test.csv")
+    pd.concat([many, test.drop(columns="label")]).to_csv(tmp_path / "many.csv")
+    others = dict.fromkeys(["valid_path", "test_path"], tmp_path / "test.csv")
+    dataset = read(few.to_csv(), unlabelled_path=tmp_path / "many.csv", **others)
+    expected = [[size / 10, size < 8, size >= 8, 0] for size in range(11)]  # clay, peat, sand
+    np.testing.assert_allclose(dataset.unlabelled, expected)
+
+
+def test_a_row_of_totals_without_a_label_does_not_stretch_the_ranges(read):
+    text = MIXED[["age", "income", "label"]].to_csv(index=False)
+    assert read(f"{text}8000,5e7,\n").schema["scaling"] == read(text).schema["scaling"]
+
+
+def test_unlabelled_rows_are_kept_where_the_columns_allow_few_others(read):
+    frame = pd.DataFrame({"sex": ["f", "m"] * 60, "deck": ["up", "up", "low"] * 40})
+    assert read(frame.assign(label=["a", "b"] * 20 + [""] * 80).to_csv()).shape.unlabelled_rows == 80
+
+
+def test_arrays_cannot_be_tested_on_where_training_had_categories(read, tmp_path):
+    np.savez(tmp_path / "test.npz", X=np.zeros((2, 4)), y=["stays", "leaves"])
+    with pytest.raises(UserError, match="has only numbers"):
+        read(MIXED.to_csv(), test_path=tmp_path / "test.npz")
+
+
 def test_codes_stay_categories_when_new_rows_hold_only_numbers(read, tmp_path):
     frame = MIXED[["age", "label"]].assign(doors=["2", "4", "5+", "4"] * 50, zone=[7, 30] * 100)
     dataset = read(frame.to_csv(), categories="zone")
@@ -93,9 +122,16 @@ def test_codes_stay_categories_when_new_rows_hold_only_numbers(read, tmp_path):
     assert x[:, 1:].tolist() == [[0, 1, 0, 0, 1], [1, 0, 0, 1, 0]]
 
 
-def test_case_counts_in_short_codes_only(read):
-    dataset = read(MIXED.assign(town=["AA", "Aa", "Graz", "Graz", "GRAZ."] * 40).to_csv())
-    assert list(data.Encoding.of(dataset.schema).categories.values()) == [["AA", "Aa", "Graz"]]
+@pytest.mark.parametrize(
+    ("cells", "categories"),
+    [
+        (["AA", "Aa", "aa", "NA", "AA"], ["AA", "Aa", "aa"]),
+        (["No", "no", "No", "Yes", "YES."], ["No", "Yes"]),
+    ],
+)
+def test_case_counts_only_in_a_column_of_short_codes(cells, categories, read):
+    dataset = read(MIXED.assign(town=cells * 40).to_csv())
+    assert list(data.Encoding.of(dataset.schema).categories.values()) == [categories]
 
 
 def test_a_word_among_new_numbers_is_refused(read, tmp_path):

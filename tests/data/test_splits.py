@@ -53,6 +53,7 @@ def test_a_groups_rows_stay_in_one_split(read):
     grouped = read(text, group="patient")
     assert accuracy_of_memory(grouped) < 0.7
     assert grouped.shape.features == 5
+    np.testing.assert_equal(read(text, group="patient", drop="Patient").splits, grouped.splits)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,5 +1,6 @@
 import gzip
 import io
+import re
 
 import numpy as np
 import openpyxl
@@ -76,6 +77,8 @@ def test_every_row_arrives_once_with_its_label(read):
         pytest.param(f"{HEADER}\n--,--,--\n{BODY}", {}, id="rule"),
         pytest.param(CLEAN.replace("oak", "OAK.", 1), {}, id="one label in capitals"),
         pytest.param(CLEAN.replace("-7.0", "\u2212\uff17"), {}, id="wide digits"),
+        pytest.param(re.sub(r"-([\d.]+)", r"(\1)", CLEAN), {}, id="negatives in brackets"),
+        pytest.param(re.sub(r"-([\d,]+)", r"\1-", EUROPEAN), {}, id="minus last"),
         pytest.param(FRAME.assign(size=FRAME["size"].astype(str) + " %").to_csv(), {}, id="percent"),
         pytest.param(FRAME.iloc[:, [2, 0, 1]].rename(columns={"espèce": "Label"}).to_csv(), {}, id="label"),
         pytest.param(FRAME.to_parquet(), {"file": "t.parquet"}, id="parquet"),
@@ -105,6 +108,22 @@ def test_a_title_above_a_workbooks_table_makes_no_difference(read, tmp_path):
     assert rows(read((tmp_path / "t.xlsx").read_bytes(), "t.xlsx")) == rows(read(CLEAN))
     with pytest.raises(UserError, match="Cannot read"):
         read("no workbook", "t.xlsx")
+
+
+def test_a_workbook_may_have_a_cover_sheet_and_decimal_commas_typed_as_text(read, tmp_path):
+    typed = [size if at % 2 else str(size).replace(".", ",") for at, size in enumerate(FRAME["size"])]
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.Series(["in spring"], name="Trees").to_excel(book, sheet_name="About", index=False)
+        FRAME.assign(size=typed).to_excel(book, sheet_name="Data", index=False)
+    assert rows(read((tmp_path / "t.xlsx").read_bytes(), "t.xlsx")) == rows(read(CLEAN))
+
+
+@pytest.mark.parametrize("words", [["clay", "sand"], ["x", "y", "z"]])
+def test_a_first_row_of_categories_is_not_taken_for_a_header(words, read):
+    mixed = FRAME[["size", "espèce"]].assign(soil=words * (24 // len(words)), wet=["yes", "no"] * 12)
+    with pytest.raises(UserError, match=r"looks like data.*\n.*data.header=false"):
+        read(mixed.to_csv(header=False, index=False))
+    assert read(mixed.rename(columns={"wet": "yes"}).to_csv()).schema["label"] == "yes"
 
 
 @pytest.mark.parametrize(("separator", "marks"), [(",", ",."), (";", ".,"), (";", "\u00a0,"), ("\t", "'.")])
@@ -243,7 +262,11 @@ def test_labels_stay_as_written_and_numbers_sort_as_numbers(labels, classes, rea
 def test_new_rows_are_matched_by_name_with_or_without_a_label(read, tmp_path):
     (tmp_path / "test.csv").write_text(FRAME[:5].iloc[:, ::-1].to_csv(), "utf-8")
     dataset = read(CLEAN, test_path=tmp_path / "test.csv")
-    new = FRAME[:5].assign(note="text")[["mass kg", "note", "size"]].rename(columns=str.upper)
+    new = (
+        FRAME[:5]
+        .assign(note="text")[["mass kg", "note", "size"]]
+        .set_axis(["Mass_KG", "NOTE", "SIZE"], axis=1)
+    )
     new.to_csv(tmp_path / "new.csv", sep=";", decimal=",")
     found = data.read_features(tmp_path / "new.csv", dataset.schema, separator=";", decimal=",", header=None)
     np.testing.assert_array_equal(found, dataset.test.x)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
@@ -89,6 +90,7 @@ def test_a_mixed_table_is_cross_validated_and_a_baseline_may_win(cli, tmp_path):
     assert "Logistic" in predicted.err
     assert list(pd.read_csv(io.StringIO(predicted.out))["label"]) == list(new["kind"])
     assert list(load_trial("best").predict(new)) == list(new["kind"])
+    assert "dgsn-plus" in cli("sample", "best").err
 
 
 def test_each_fold_is_a_trial_of_its_own_and_survives_an_export(cli, tmp_path, monkeypatch):
@@ -148,3 +150,14 @@ def test_the_estimators_take_a_dataframe_with_text_and_gaps():
         model.predict(new.drop(columns="kind").assign(mass="heavy"))
     codes = CodeTransformer("da", 4, pretrain_epochs=1).fit(train.astype({"kind": "category"})).transform(new)
     assert np.isfinite(codes).all()
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_a_column_that_is_left_out_still_counts_as_an_input_to_scikit_learn():
+    frame = birds(60).drop(columns="kind")
+    codes = CodeTransformer("da", 2, pretrain_epochs=1)
+    columns = make_column_transformer((codes, list(frame))).fit(frame)
+    assert len(columns.get_feature_names_out()) == 2
+    (codes,) = columns.named_transformers_.values()
+    np.testing.assert_array_equal(codes.transform(frame.to_numpy()), codes.transform(frame))
+    assert list(codes.inverse_transform(codes.transform(frame))) == ["water", "mass", "wing"]

@@ -9,9 +9,11 @@ from denoiselab.data import labels, splitting
 from denoiselab.data.columns import listing
 from denoiselab.data.dataset import SCHEMA_FORMAT, SPLITS, Dataset, Split
 from denoiselab.data.encoding import Encoding
-from denoiselab.data.rows import Rows, refuse
+from denoiselab.data.rows import Rows, refuse, stacked
 from denoiselab.errors import UserError
 from denoiselab.settings.data import OwnData
+
+Selection = tuple[Rows, np.ndarray]  # the rows at these positions
 
 
 def assemble(
@@ -51,15 +53,18 @@ def assemble(
         taken |= {"train": fitted[~held], "valid": fitted[held]}
         parts = np.concatenate([parts[~held], parts[held]])
 
-    encoding = Encoding.fit(main, fitted, image=image_shape is not None)
-    encoded = {split: encoding.apply(rows) for split, rows in given.items()}
-    splits = []
+    chosen = {}  # for each split, the rows that it comes from, and its positions in them
     for split, limit in zip(SPLITS, settings.row_limits):
         source = "train" if split in taken else split
-        positions = (taken if split in taken else labelled)[split][:limit]
-        if not len(positions):
+        chosen[split] = source, (taken if split in taken else labelled)[split][:limit]
+        if not len(chosen[split][1]):
             raise UserError(f"{given[source].origin} has no row with a label.")
-        splits.append(Split(encoded[source][positions], y[source][positions]))
+    blank = _for_training(np.flatnonzero(y["train"] == labels.NO_LABEL), taken, together, settings)
+    without_label = [(main, blank), (more, np.arange(len(more.x)))] if more else [(main, blank)]
+    tested = given[chosen["test"][0]], chosen["test"][1]
+    encoding, unlabelled = _fit_encoding((main, fitted), without_label, tested, image_shape is not None)
+    encoded = {split: encoding.apply(rows) for split, rows in given.items()}
+    train, valid, test = (Split(encoded[source][at], y[source][at]) for source, at in chosen.values())
 
     schema |= {"feature_names": main.names, "label": main.label, "header": main.header} | encoding.to_json()
     schema["left_out"] = main.left_out
@@ -71,22 +76,33 @@ def assemble(
         "time_order": not (settings.split or groups is not None or "test" in given or image_shape)
         and bool(splitting.in_time_order(main, y["train"])),
     }
-    blank = np.flatnonzero(y["train"] == labels.NO_LABEL)
-    unlabelled = encoded["train"][_for_training(blank, taken, together, settings)]
-    if more:
-        unlabelled = np.concatenate([unlabelled, encoding.apply(more)])
-    if len(unlabelled):
-        unlabelled = unlabelled[
-            ~np.isin(splitting.fingerprints(unlabelled), splitting.fingerprints(splits[2].x))
-        ]
-    return Dataset(*splits, classes, image_shape, "", schema, unlabelled, parts)  # type: ignore[call-arg,arg-type]
+    return Dataset(train, valid, test, classes, image_shape, "", schema, unlabelled, parts)
 
 
 def is_only_scaled(dataset: Dataset) -> bool:
     """Whether its rows were split one by one, mapped linearly into [0, 1], and are judged by their errors."""
     noticed = dataset.schema["noticed"]
-    special = noticed["repeats"] or noticed["rare_class"] or len(dataset.parts)
+    special = noticed["repeats"] or noticed["rare_class"] or len(dataset.parts) or len(dataset.unlabelled)
     return dataset.schema["format"] == 1 and not special
+
+
+def _fit_encoding(
+    training: Selection, without_label: list[Selection], tested: Selection, image: bool
+) -> tuple[Encoding, np.ndarray]:
+    """The encoding, and the unlabelled rows encoded by it, but for copies of test rows.
+
+    Where those rows outnumber the labelled ones, they are needed to show the columns' ranges and categories.
+    A few have no say, since a row of totals has no label either.
+    """
+    if not any(len(positions) for _, positions in without_label):
+        encoding = Encoding.fit(*training, image)
+        return encoding, np.zeros((0, encoding.features), np.float32)
+    rows, ends = stacked([tested, training, *without_label]), np.cumsum([len(tested[1]), len(training[1])])
+    _, labelled, unlabelled = np.split(np.arange(len(rows.x)), ends)
+    unlabelled = unlabelled[splitting.repeats(rows)[unlabelled] >= ends[0]]
+    fitted = np.concatenate([labelled, unlabelled]) if len(unlabelled) > len(labelled) else labelled
+    encoding = Encoding.fit(rows, fitted, image)
+    return encoding, encoding.apply(rows)[unlabelled]
 
 
 def _for_training(

@@ -85,6 +85,6 @@ def _open(folder: Path) -> Dataset | None:
             return None
     except Exception:  # damage takes many forms: a broken .npy header raises tokenize's errors
         return None
-    splits = {split: Split(arrays.pop(f"{split}-x"), arrays.pop(f"{split}-y")) for split in SPLITS}
     facts = {key: tuple(value) if isinstance(value, list) else value for key, value in facts.items()}
-    return Dataset(**splits, **arrays, **facts)
+    splits = {split: Split(arrays.pop(f"{split}-x"), arrays.pop(f"{split}-y")) for split in SPLITS}
+    return Dataset(**facts | splits | arrays)

@@ -44,13 +44,15 @@ def _positions(origin: object, header: Sequence[str]) -> dict[str, int]:
 
 
 def find_columns(origin: object, header: Sequence[str], names: Sequence[str], role: str) -> list[int]:
-    positions = _positions(origin, header)
-    if missing := [name for name in names if key(name) not in positions]:
+    """A name may have a space for an underscore, or the reverse, if no column has it as it is."""
+    exact = _positions(origin, header)
+    loose = {name.replace("_", " "): at for name, at in exact.items()}
+    found = [exact.get(key(name), loose.get(key(name).replace("_", " "), -1)) for name in names]
+    if missing := [name for name, at in zip(names, found) if at < 0]:
         raise UserError(
-            f"{origin} has no column {listing(missing)} ({role}).\n"
-            f"Its columns are {listing(list(positions))}."
+            f"{origin} has no column {listing(missing)} ({role}).\nIts columns are {listing([*exact])}."
         )
-    return [positions[key(name)] for name in names]
+    return found
 
 
 @dataclass(frozen=True)

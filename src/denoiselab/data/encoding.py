@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from denoiselab.data.rows import Rows, folded, refuse_if_too_large
+from denoiselab.data.rows import Rows, refuse_if_too_large
 from denoiselab.data.scaling import Scaling
 from denoiselab.errors import UserError
 
@@ -118,15 +118,10 @@ class Encoding:
             )
         if not self.categories and not self.marked:
             return scaled
-        chosen = [self.codes(rows, at)[:, None] == range(len(names)) for at, names in self.categories.items()]
+        chosen = [
+            rows.codes(at, names)[:, None] == range(len(names)) for at, names in self.categories.items()
+        ]
         return np.hstack([scaled, *chosen, np.isnan(rows.x[:, self.marked])], dtype=np.float32)
-
-    def codes(self, rows: Rows, at: int) -> np.ndarray:
-        """Each row's position among the categories of this column, or -1."""
-        known = {folded(name): code for code, name in enumerate(self.categories[at])}
-        known |= {name: code for code, name in enumerate(self.categories[at])}
-        codes = [known.get(name, known.get(folded(name), -1)) for name in rows.categories[at]]
-        return np.array([*codes, -1])[np.nan_to_num(rows.x[:, at], nan=-1).astype(int)]
 
     def gaps(self, rows: Rows) -> np.ndarray:
         """bool (rows, features): the values of `apply` that stand in for a gap. The marks never do."""
@@ -142,7 +137,8 @@ class Encoding:
         for at, scale in self.log_scales.items():
             columns[at] = np.sinh(columns[at]) * scale
         for at in self.whole:
-            columns[at] = pd.to_numeric(columns[at].round(), downcast="integer")
+            if np.abs(columns[at]).max() < 2**63:
+                columns[at] = columns[at].round().astype(np.int64)
         for at in self.booleans:
             columns[at] = columns[at].astype(bool)
         for at, categories in self.categories.items():

@@ -12,6 +12,7 @@ from denoiselab.data.columns import (
     TrainingColumns,
     doubt_about_label,
     find_columns,
+    key,
     useless_columns,
 )
 from denoiselab.data.dataset import Dataset, digest
@@ -23,7 +24,7 @@ from denoiselab.settings.data import FileData, Layout
 # Part of every file's checksum. Raise it when a change in reading, splitting or scaling alters any rows.
 REVISION = 2
 # Part of it unless every column is a feature and is only scaled. Raise it for a change to any other file.
-ENCODING_REVISION = 1
+ENCODING_REVISION = 2
 
 
 def load(settings: FileData) -> Dataset:
@@ -53,7 +54,10 @@ def _paths(settings: FileData) -> dict[str, Path]:
 def _build(settings: FileData) -> Dataset:
     content, paths = _content_checksum(settings), _paths(settings)
     stated = [*settings.categories, *filter(None, [settings.group])]
-    wanted = TrainingColumns(settings.label, settings.drop, stated)
+    dropped = [
+        name for name in settings.drop if key(name) != key(settings.group or "")
+    ]  # the group is needed
+    wanted = TrainingColumns(settings.label, dropped, stated)
     main = files.read_rows(paths.pop("train"), settings, wanted)
     if main.header is None and (settings.label or settings.drop or stated):
         raise UserError(

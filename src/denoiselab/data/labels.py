@@ -42,13 +42,13 @@ def find_classes(rows: Rows, names: list[str]) -> tuple[str, ...]:
     column = f"column {rows.label!r}" if rows.label else "the label"
     hint = " If the classes are in another column, set data.label=NAME." if rows.label else ""
     numeric = all(NUMBER.fullmatch(name) and "," not in name for name in counts)
-    alone = [name for name, count in counts.items() if count == 1]
+    alone = sum(count == 1 for count in counts.values())
     fractional = numeric and not all(float(name).is_integer() for name in counts)
     if len(counts) < 2:
         found = f"a single class, {next(iter(counts))!r}" if counts else "no values"
         rows.faults.append(f"{rows.origin}: {column} has {found}; at least two classes are needed.{hint}")
     elif 2 * len(counts) > counts.total() or (
-        fractional and (len(alone) > 1 or len(counts) > MOST_FRACTIONAL_CLASSES)
+        fractional and (alone > 1 or len(counts) > MOST_FRACTIONAL_CLASSES)
     ):
         rows.faults.append(
             f"{rows.origin}: {column} has {len(counts)} different values in {counts.total()} rows, so it is "
@@ -57,9 +57,10 @@ def find_classes(rows: Rows, names: list[str]) -> tuple[str, ...]:
         )
     else:  # nearly always a typing error, or a row of totals
         rows.faults += [
-            f"{rows.place(names.index(name))} is the only row of class {name!r} in {column}.\n"
+            f"{rows.place(row)} is the only row of class {name!r} in {column}.\n"
             "A class needs at least two rows: mend the label, or remove the row."
-            for name in alone
+            for row, name in enumerate(names)
+            if counts[name] == 1
         ]
     return tuple(sorted(counts, key=lambda name: (float(name) if numeric else 0, name)))
 

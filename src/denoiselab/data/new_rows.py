@@ -56,8 +56,8 @@ def read_new_rows(path: Path | str, schema: Mapping[str, Any], warn: Warn = None
 def _doubts(rows: Rows, encoding: Encoding, schema: Mapping[str, Any]) -> Iterator[str]:
     if encoding.scaling.count_clipped(numbers := encoding.numbers(rows)):
         yield encoding.scaling.describe_clipping(numbers)
-    for at in encoding.categories:
-        unknown = rows.x[(encoding.codes(rows, at) < 0) & ~np.isnan(rows.x[:, at]), at]
+    for at, known in encoding.categories.items():
+        unknown = rows.x[(rows.codes(at, known) < 0) & ~np.isnan(rows.x[:, at]), at]
         if names := [rows.categories[at][int(code)] for code in np.unique(unknown)]:
             yield f"In column {rows.name(at)}, the model knows nothing of {listing(names)}."
     if schema.get("noticed", {}).get("time_order"):

@@ -33,7 +33,7 @@ def from_frame(origin: str, frame: pd.DataFrame, text: Collection[int] | None = 
     names = list(map(str, frame.columns))
     rows = blank_rows(origin, len(frame), names)
     stated = [at for at, dtype in enumerate(frame.dtypes) if dtype == "category"] if text is None else text
-    fill(rows, (cells for _, cells in frame.items()), stated, text is not None, ".")
+    fill(rows, enumerate(cells for _, cells in frame.items()), stated, text is not None, ".")
     return rows
 
 
@@ -44,13 +44,13 @@ def blank_rows(origin: object, count: int, names: list[str], **facts: Any) -> Ro
 
 def fill(
     rows: Rows,
-    columns: Iterable[pd.Series],
+    columns: Iterable[tuple[int, pd.Series]],
     text: Collection[int],
     others_are_numbers: bool,
     decimal: str | None,
 ) -> None:
-    """Parses the columns into `rows`. Those at the positions in `text` are categories whatever they hold."""
-    for at, cells in enumerate(columns):
+    """Parses each column into its position in `rows`. Those in `text` are categories whatever they hold."""
+    for at, cells in columns:
         if at not in text and cells.dtype.kind in "iuf":
             rows.x[:, at] = cells.to_numpy(float, na_value=np.nan)
             continue
@@ -74,6 +74,8 @@ def _numbers(
         rows.booleans.add(at)
         return lower.map({"true": 1.0, "false": 0.0}).to_numpy(float)
     bare = texts.str.normalize("NFKC").str.replace("\u2212", "-").str.strip("$€£% ")
+    if expected or bare.str.fullmatch(_ANY_NUMBER).any():  # among numbers, (5) and 5- are negative
+        bare = bare.str.replace(r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$", r"-\1\2", regex=True)
     values = pd.to_numeric(_with_point_only(bare, decimal).where(filled), errors="coerce").to_numpy(float)
     words = filled.to_numpy() & np.isnan(values)
     if not words.any():
@@ -112,10 +114,11 @@ def _cure(word: bool, first_row: bool, expected: bool, decimal: str | None) -> s
 
 
 def _categories(texts: pd.Series, counts: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """Each text's code, and each code's commonest spelling. Case only counts in codes such as AA and Aa."""
+    """Each text's code, and each code's commonest spelling. Case only counts in a column of short codes."""
     spellings = pd.Series([plain_number(text) for text in texts], dtype=object)
-    keys = spellings.where(spellings.str.len() <= 2, spellings.map(folded))
-    keys = keys.mask(spellings.str.casefold().isin(GAPS))
+    keys = spellings.mask(spellings.str.casefold().isin(GAPS))
+    if (keys.dropna().map(len) > 2).any():  # so not only AA, Aa and the like
+        keys = keys.map(folded, na_action="ignore")
     commonest_first = np.argsort(-counts, kind="stable")
     names = spellings[commonest_first].groupby(keys[commonest_first]).first()
     codes = names.index.get_indexer(keys)

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -67,6 +67,13 @@ class Rows:
                 f"{self.origin} has only numbers, but the training rows had categories. Give a table."
             )
 
+    def codes(self, column: int, names: Sequence[str]) -> np.ndarray:
+        """The position of each row's category among these names, or -1. Its case need not match."""
+        known = {folded(name): code for code, name in enumerate(names)}
+        known |= {name: code for code, name in enumerate(names)}
+        codes = [known.get(name, known.get(folded(name), -1)) for name in self.categories[column]]
+        return np.array([*codes, -1])[np.nan_to_num(self.x[:, column], nan=-1).astype(int)]
+
     def without(self, reasons: Mapping[int, str]) -> "Rows":
         """Leaves out these columns."""
         if not reasons:
@@ -80,6 +87,19 @@ class Rows:
             categories={new: self.categories[at] for new, at in enumerate(kept) if at in self.categories},
             booleans={new for new, at in enumerate(kept) if at in self.booleans},
         )
+
+
+def stacked(parts: Sequence[tuple[Rows, np.ndarray]]) -> Rows:
+    """The features of several tables with the same columns, each at the given positions, as one table."""
+    x, first = np.concatenate([rows.x[positions] for rows, positions in parts]), parts[0][0]
+    categories = {at: list(names) for at, names in first.categories.items()}
+    for at, names in categories.items():
+        for rows, _ in parts:
+            known = set(map(folded, names))
+            names += [name for name in rows.categories[at] if folded(name) not in known]
+        codes = np.concatenate([rows.codes(at, names)[positions] for rows, positions in parts])
+        x[:, at] = np.where(codes < 0, np.nan, codes)
+    return Rows(first.origin, x, None, categories=categories, booleans=first.booleans)
 
 
 def refuse(faults: list[str]) -> None:

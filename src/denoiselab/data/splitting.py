@@ -24,12 +24,8 @@ def repeats(rows: Rows) -> np.ndarray:
     else:
         return np.arange(len(rows.x))
     first: dict[bytes, int] = {}
-    return np.array([first.setdefault(found, at) for at, found in enumerate(fingerprints(rows.x))])
-
-
-def fingerprints(x: np.ndarray) -> list[bytes]:
-    """Equal for equal rows. Adding 0 turns -0.0 into 0.0."""
-    return [blake2b((row + 0).tobytes(), digest_size=16).digest() for row in x]
+    hashes = (blake2b((row + 0).tobytes(), digest_size=16).digest() for row in rows.x)  # + 0: -0.0 is 0.0
+    return np.array([first.setdefault(found, at) for at, found in enumerate(hashes)])
 
 
 def joined(first: np.ndarray, groups: np.ndarray) -> np.ndarray:

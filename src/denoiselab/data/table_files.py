@@ -36,12 +36,20 @@ def read_text_table(path: Path, layout: Layout, columns: Columns) -> Rows:
 
 
 def read_workbook(path: Path, layout: Layout, columns: Columns) -> Rows:
-    """Its first sheet, by way of CSV, so that both are read by the same rules."""
+    """Its first sheet that can hold the table, by way of CSV, so that both are read by the same rules."""
     with seekable(path) as file:
         try:
-            sheet = pd.read_excel(file, header=None, dtype=object, na_filter=False, engine="openpyxl")
+            book = pd.ExcelFile(file, engine="openpyxl")
+            as_stored = {"header": None, "dtype": object, "na_filter": False}
+            sheets = (pd.read_excel(book, name, **as_stored) for name in book.sheet_names)
+            sheet = next((sheet for sheet in sheets if sheet.shape[1] >= columns.fewest), pd.DataFrame())
         except (KeyError, ValueError, SyntaxError) as error:  # XML's errors are SyntaxErrors
             raise UserError(f"{path} is not a readable Excel workbook: {error}") from error
+    # Numbers that were typed as text keep their author's decimal mark, so the others are written with it too.
+    typed = [cell for cell in sheet[:HEAD].to_numpy().flat if isinstance(cell, str)]
+    if (layout.decimal or decimal_mark(typed)) == ",":
+        sheet = sheet.map(lambda cell: str(cell).replace(".", ",") if isinstance(cell, float) else str(cell))
+        layout = layout.model_copy(update={"decimal": ","})
     text = sheet.to_csv(header=False, index=False, lineterminator="\n")
     return _read(path, lambda: io.StringIO(text), ",", layout, columns)
 
@@ -59,7 +67,7 @@ def read_parquet(path: Path, columns: Columns) -> Rows:
             names = [header[at] for at in features]
             rows = blank_rows(path, table.metadata.num_rows, names, header=header)
             cells = (table.read([name]).column(0).to_pandas() for name in names)  # one by one, to save memory
-            fill(rows, cells, columns.text(path, names), columns.others_are_numbers, None)
+            fill(rows, enumerate(cells), columns.text(path, names), columns.others_are_numbers, None)
             if label is not None:
                 rows.label, rows.labels = header[label], table.read([header[label]]).column(0).to_pylist()
     except pyarrow.ArrowException as error:
@@ -85,7 +93,7 @@ def _read(
             raise UserError(f"{path} has no rows.")
         if layout.header is not False:
             head = _without_title(head)
-        header = _header(path, *head[0][1:], layout, columns)
+        header = _header(path, head, layout, columns)
         features, label = columns.pick(path, header)
         unnamed = _unnamed_after_the_index(header)
         body = head if layout.header is False else head[1:]
@@ -102,31 +110,40 @@ def _read(
     if len(lines) <= len(faults):
         refuse(faults[:1] or [f"{path} has no rows."])
     sample = {cells[at] for index, _, cells in body if index in wanted for at in features}
-    # A workbook's numbers are written with a point here, whatever its author saw.
-    decimal = "." if suffix(path) == ".xlsx" else layout.decimal or decimal_mark(sample)
+    decimal = layout.decimal or decimal_mark(sample)
     if decimal is None and separator == ";" and not layout.separator:
         faults += _doubt_about_points(path, sample)
-    size = 1 + VALUES_PER_BLOCK // len(header)
-    dialect |= {"header": None, "skiprows": lambda index: index not in wanted, "chunksize": size}
+    dialect |= {"header": None, "skiprows": lambda index: index not in wanted, "keep_default_na": False}
+    dialect |= {"chunksize": 1 + VALUES_PER_BLOCK // len(header), "low_memory": False}
 
-    def read(positions: list[int], **options: Any) -> pd.DataFrame:
+    def blocks(positions: list[int], **options: Any) -> Iterator[pd.DataFrame]:
         with opened() as text:
-            options |= {"usecols": positions, "keep_default_na": False, "low_memory": False}
-            return pd.concat(pd.read_csv(text, **dialect, **options))
+            for block in pd.read_csv(text, usecols=positions, **dialect, **options):
+                yield block[positions]
 
     names = [header[at] for at in features]
     rows = blank_rows(path, len(lines), names, lines=lines, header=header, faults=faults)
     stated = columns.text(path, names)
-    frame = read(features, decimal=decimal or ".", na_values=["", "NA", "?"])
-    if len(frame) != len(lines):
-        refuse([*faults, f"{path} changed while it was read, or has misplaced quotes."])
-    # pandas guesses a type for each block, so a column that is not all numbers is read again as text.
-    if others := [at for n, at in enumerate(features) if n in stated or frame[at].dtype.kind not in "iuf"]:
-        frame[others] = read(others, dtype=str)[others]
-    fill(rows, (frame[at] for at in features), stated, columns.others_are_numbers, decimal)
+    typed = blocks(features, decimal=decimal or ".", na_values=["", "NA", "?"])
+    if others := _fill_numbers(rows, typed, stated):
+        texts = pd.concat(blocks([features[at] for at in others], dtype=str)).set_axis(others, axis=1)
+        fill(rows, texts.items(), stated, columns.others_are_numbers, decimal)
     if label is not None:
         rows.label, rows.labels = header[label], [_with_decimal_point(cell, decimal) for cell in labels]
     return rows
+
+
+def _fill_numbers(rows: Rows, blocks: Iterator[pd.DataFrame], text: list[int]) -> list[int]:
+    """Block by block, to save memory. Returns the columns that hold anything else, to be read as text."""
+    start, others = 0, set(text)
+    for block in blocks:
+        others |= {at for at, dtype in enumerate(block.dtypes) if dtype.kind not in "iuf"}
+        numeric = [at for at in range(block.shape[1]) if at not in others] if others else slice(None)
+        rows.x[start : start + len(block), numeric] = block.iloc[:, numeric].to_numpy(float)
+        start += len(block)
+    if start != len(rows.x):
+        refuse([*rows.faults, f"{rows.origin} changed while it was read, or has misplaced quotes."])
+    return sorted(others)
 
 
 @contextmanager
@@ -177,7 +194,8 @@ def _without_title(head: list[Record]) -> list[Record]:
     return head
 
 
-def _header(path: Path, line: int, cells: list[str], layout: Layout, columns: Columns) -> list[str]:
+def _header(path: Path, head: list[Record], layout: Layout, columns: Columns) -> list[str]:
+    _, line, cells = head[0]
     if layout.header is False:
         filled = 1 + max(at for at, cell in enumerate(cells) if cell.strip())
         names = columns.without_header(path, len(cells), filled)
@@ -189,7 +207,12 @@ def _header(path: Path, line: int, cells: list[str], layout: Layout, columns: Co
     numbers = [name for name in names if NUMBER.fullmatch(name)]
     # 0, 1, 2, ... is what pandas calls columns that have no names.
     counts_columns = len(numbers) >= 4 and numbers == [str(n) for n in range(len(numbers))]
-    if layout.header is None and 2 * len(numbers) >= len(names) and not counts_columns:
+    below = {(at, cell.strip()) for _, _, row in head[1:] if row != cells for at, cell in enumerate(row)}
+    recurring = sum(
+        (at, name) in below for at, name in enumerate(header) if name and not NUMBER.fullmatch(name)
+    )
+    is_data = 2 * len(numbers) >= len(names) or 2 * (len(numbers) + recurring) > len(names)
+    if layout.header is None and is_data and not counts_columns:
         hint = "Set data.header=false if the file has no header, or data.header=true if this is it."
         if layout.skip_rows:  # a later file inherits it from the training file, and may have no title
             hint = f"Lower data.skip_rows={layout.skip_rows} if that skipped the header. {hint}"

@@ -25,9 +25,10 @@ def best_trial(workspace: Workspace, use: Use = PREDICT) -> tuple[Record, list[s
     rankings = _rankings(workspace, use)
     is_usable = partial(_is_usable, workspace)
     if not (winners := _first_of_each(rankings, is_usable)):
+        lack = f"{workspace.root} has no finished trial with weights"
         raise UserError(
-            f"{workspace.root} has no finished {use.kind} with weights. Train one, with retrain=true if it"
-            " was pruned or came from a bundle, or set DENOISELAB_HOME."
+            (f"{use.who_can}\n{lack} that can." if use.who_can else f"{lack}.")
+            + " Train one, with retrain=true if it was pruned or came from a bundle, or set DENOISELAB_HOME."
         )
     ranking = rankings[_data_set(workspace, rankings, winners)]
     usable = filter(is_usable, ranking)
@@ -48,12 +49,13 @@ def best_trial(workspace: Workspace, use: Use = PREDICT) -> tuple[Record, list[s
 
 def possible_best(workspace: Workspace) -> set[str]:
     """Every trial that `best` may mean: the best with weights of each data set and revision."""
-    rankings = defaultdict(list)
+    found = {}
     for use in USES:
         for data, ranking in _rankings(workspace, use).items():
             for record in ranking:
-                rankings[f"{use.kind} {data} {record.code}"].append(record)
-    return {record.trial for record in _first_of_each(rankings, partial(_is_usable, workspace)).values()}
+                if (use, data, record.code) not in found and _is_usable(workspace, record):
+                    found[use, data, record.code] = record.trial
+    return set(found.values())
 
 
 def summary(record: Record) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, ClassVar, Self, get_args
@@ -39,7 +39,8 @@ class Applied(BaseEstimator):
 
     predictor_: Predictor
     encoding_: Encoding
-    left_out_: dict[Any, str]  # a DataFrame's columns that are no features, each with the reason
+    left_out_: dict[str, str]  # a DataFrame's columns that are no features, each with the reason
+    _unused: Collection[int] = ()  # their positions, if `fit` saw them. They count among `feature_names_in_`
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "scaling_" in state:  # pickled by version 0.1, which only scaled
@@ -54,29 +55,29 @@ class Applied(BaseEstimator):
         return tags
 
     def _training_rows(self, X: ArrayLike) -> Rows:
-        self.left_out_ = {}
-        if isinstance(X, pd.DataFrame):
-            with _as_value_error():
-                useless = useless_columns(from_arrays("X", X))
-            self.left_out_ = {X.columns[at]: reason for at, reason in useless.items()}
-        return self._rows(X, None)
-
-    def _rows(self, X: ArrayLike, encoding: Encoding | None) -> Rows:
-        """Checked against those of training, if there is an `encoding` from it."""
-        reset, text = encoding is None, encoding.categories if encoding else None
-        if isinstance(X, pd.DataFrame) or text:
-            X = pd.DataFrame(X).drop(columns=list(self.left_out_), errors="ignore")
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        else:
-            X = validate_data(self, X, reset=reset, dtype=_FLOATS, ensure_all_finite="allow-nan")
+        rows = _checked_rows(self._validated(X, reset=True))
+        self._unused = useless = useless_columns(rows)
         with _as_value_error():
-            rows = from_arrays("X", X, text=text)
-            rows.check()
+            rows = rows.without(useless)
+        self.left_out_ = rows.left_out
         return rows
+
+    def _validated(self, X: ArrayLike, reset: bool) -> Any:
+        if isinstance(X, pd.DataFrame):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        return validate_data(self, X, reset=reset, dtype=_FLOATS, ensure_all_finite="allow-nan")
 
     def _encoded(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self, "predictor_")
-        rows = self._rows(X, self.encoding_)
+        if isinstance(X, pd.DataFrame) or self._unused or self.encoding_.categories:
+            unknown = (
+                [] if self._unused else list(self.left_out_)
+            )  # a loaded trial's label and dropped columns
+            X = pd.DataFrame(X).drop(columns=unknown, errors="ignore")
+        table = self._validated(X, reset=False)
+        if self._unused:
+            table = table.iloc[:, [at for at in range(table.shape[1]) if at not in self._unused]]
+        rows = _checked_rows(table, self.encoding_.categories)
         with _as_value_error():
             encoded = self.encoding_.apply(rows)
         # New rows always stray a little beyond the training rows, which is not worth a warning.
@@ -284,9 +285,10 @@ class CodeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainin
         codes = check_array(X, dtype=_FLOATS)
         if codes.shape[1] != self._n_features_out:
             raise ValueError(f"X has {codes.shape[1]} columns, but a code has {self._n_features_out}.")
-        names = getattr(self, "feature_names_in_", None)
-        table = self.encoding_.invert(self.predictor_.decoded(codes), names)
-        return table.to_numpy() if names is None else table
+        table = self.encoding_.invert(self.predictor_.decoded(codes))
+        if not hasattr(self, "feature_names_in_"):
+            return table.to_numpy()
+        return table.set_axis(np.delete(self.feature_names_in_, list(self._unused)), axis=1)
 
     @property
     def _n_features_out(self) -> int:
@@ -296,6 +298,13 @@ class CodeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainin
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64" if self.precision == "fp64" else "float32"]
         return tags
+
+
+def _checked_rows(X: Any, categories: Collection[int] | None = None) -> Rows:
+    with _as_value_error():
+        rows = from_arrays("X", X, text=categories)
+        rows.check()
+    return rows
 
 
 @contextmanager

@@ -44,7 +44,7 @@ def open_trial(workspace: Workspace, name: str, use: Use = PREDICT) -> SavedTria
     else:
         record = workspace.read_trial(_full_id(workspace, name))
     if not use.is_possible(record.settings):
-        raise UserError(f"{use.who_can}, and trial {record.trial} is of {record.model}.")
+        raise UserError(f"{use.who_can} Trial {record.trial} is of {record.model}.")
     weights, recipe = workspace.weights(record.trial), workspace.recipe(record.trial)
     with explained("model", f"Trial {record.trial}: "):
         settings = parse_model(recipe.trial["model"])
@@ -101,8 +101,8 @@ def _check_it_can_decode(record: Record, weights: Mapping[str, np.ndarray]) -> N
     if error is not None and error > POOR_FILL_ERROR:
         warnings.warn(
             f"Trial {record.trial} has learnt little of how its inputs go together: on validation rows, it"
-            f" fills gaps with {error:.0f}% of the squared error of column means. Try model=dgsn-plus, or a"
-            " higher model.pretrain_lr and model.pretrain_epochs.",
+            f" fills gaps with {error:.0f}% of the squared error of column means. Try model=dgsn-plus with"
+            " more model.epochs, or a stack with a higher model.pretrain_lr and model.pretrain_epochs.",
             TrialWarning,
             stacklevel=4,
         )

@@ -10,7 +10,6 @@ Settings = Mapping[str, Any]  # under their dotted names
 
 class Use(NamedTuple):
     is_possible: Callable[[Settings], bool]
-    kind: str  # of trial that it needs
     who_can: str = ""
     models_inputs: bool = False  # `best` is then the trial that fills gaps best, whatever its class error
 
@@ -29,18 +28,16 @@ def _samples(settings: Settings) -> bool:
     return _reconstructs(settings) and settings.get("model.module") in ("rbm", MODULE_CLASSES["rbm"])
 
 
-PREDICT = Use(lambda settings: True, "trial")
-CODES = Use(_has_codes, "stack or probe", "Only stacks and probes have codes")
+PREDICT = Use(lambda settings: True)
+CODES = Use(_has_codes, "Only stacks and probes have codes.")
 RECONSTRUCT = Use(
     _reconstructs,
-    "dGSN, pre-trained stack or probe",
-    "Only dgsn-plus, dgsn, and pre-trained stacks (sda, sdaic, saa, dbn) and probes can reconstruct",
+    "Only dgsn-plus, dgsn, and pre-trained stacks (sda, sdaic, saa, dbn) and probes can reconstruct.",
     models_inputs=True,
 )
 SAMPLE = Use(
     _samples,
-    "DBN, or dGSN of more walkbacks than layers,",
-    "Only dgsn-plus and dgsn (with more walkbacks than layers), dbn and a probe of an RBM can sample",
+    "Only dgsn-plus and dgsn (with more walkbacks than layers), dbn and a probe of an RBM can sample.",
     models_inputs=True,
 )
 USES = (PREDICT, CODES, RECONSTRUCT, SAMPLE)
