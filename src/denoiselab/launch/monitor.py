@@ -4,6 +4,8 @@ It has no thread of its own, because two threads that import at once can break e
 MLflow, Lightning and torch all import lazily. It runs between epochs, or in a process of its own.
 """
 
+import atexit
+import gc
 import json
 import math
 import select
@@ -154,5 +156,6 @@ def _until_stdin_closes() -> None:
 
 
 if __name__ == "__main__":
+    atexit.register(gc.freeze)  # as in cli.py
     with output_may_close():
         _until_stdin_closes()

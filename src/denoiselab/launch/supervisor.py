@@ -4,7 +4,9 @@ So a crash or the kernel's out-of-memory killer costs one cohort an attempt and 
 that overruns the budget can be killed.
 """
 
+import atexit
 import faulthandler
+import gc
 import math
 import os
 import signal
@@ -118,4 +120,5 @@ def _child(queue: str, device: str, threads: str) -> int:
 
 
 if __name__ == "__main__":
+    atexit.register(gc.freeze)  # as in cli.py
     sys.exit(_child(*sys.argv[1:]))
