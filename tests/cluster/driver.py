@@ -245,6 +245,7 @@ from denoiselab.models.autoencoders import DenoisingAutoencoder
 class Moody(DenoisingAutoencoder):
     def cost(self, x, noise):
         if Path("slow").exists():
+            Path(f"training-{os.getpid()}").touch()
             time.sleep(0.05)
         if Path("endless").exists():
             Path("endless").unlink()

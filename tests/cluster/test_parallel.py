@@ -1,7 +1,8 @@
-"""cluster=parallel, with real joblib processes."""
+"""cluster=parallel, with real joblib processes. A forked launcher would wait minutes for them at its exit."""
 
 import os
 import re
+from contextlib import suppress
 from signal import SIGINT, SIGKILL, SIGTERM
 
 import psutil
@@ -21,14 +22,11 @@ def long_grid(folder, *moods):
 
 
 def workers(folder):
-    """The processes that are in a phase now, by the logs' last lines."""
-    texts = [path.read_text() for path in sorted(folder.glob("runs/jobs/logs/*.log"))]
-    pids = [
-        int(re.findall(r"process (\d+)", text)[-1])
-        for text in texts
-        if "member" in text.rpartition("process")[2]
-    ]
-    return [psutil.Process(pid) for pid in pids if is_alive(pid)]
+    """Those that are within an epoch. Until its first, a signal finds nothing to save."""
+    pids = [int(path.name.partition("-")[2]) for path in sorted(folder.glob("training-*"))]
+    with suppress(psutil.NoSuchProcess):  # one has just ended
+        return [psutil.Process(pid) for pid in pids if is_alive(pid)]
+    return []
 
 
 def is_alive(pid):
@@ -51,8 +49,9 @@ def test_signals_to_workers_and_launcher_leave_the_results_of_an_unbroken_local_
     killed, spared = both_workers(folder)
     wait_for(lambda: len(list(folder.glob("runs/jobs/*/*/*/pretrain1.ckpt"))) == 2)
     killed.kill()
-    wait_for(lambda: "from its checkpoint" in logs(folder))
+    wait_for(lambda: not is_alive(killed.pid))
     assert spared in both_workers(folder)
+    assert "from its checkpoint" in logs(folder)
     os.killpg(command.pid, SIGINT)
     assert command.wait().code == 128 + SIGINT
     assert "Traceback" not in command.output
@@ -69,7 +68,7 @@ def test_signals_to_workers_and_launcher_leave_the_results_of_an_unbroken_local_
     assert counts(Command(folder, "status").succeeds().output) == {"interrupted": 4}
 
     (folder / "slow").unlink()
-    Command(folder, *grid, prefix=[]).succeeds()
+    Command(folder, *grid, "cluster.checkpoint_seconds=120", prefix=[]).succeeds()
     Command(unbroken, *long_grid(unbroken)).succeeds()
     assert results(folder) == results(unbroken)
     assert runs(folder) == runs(unbroken)

@@ -126,7 +126,7 @@ def test_a_grid_survives_its_submitter_a_time_out_a_preemption_and_an_edit(tmp_p
     settings.write_text(settings.read_text().replace("lr: 0.05", "lr: 0.5"))
 
     slurm("scontrol", "update", "PartitionName=low", "State=UP")
-    wait_for(lambda: logs(folder).count("pretrain1: 2 members") == 2)
+    wait_for(lambda: len(list(folder.glob("training-*"))) == 2)
     assert status() == {"running": 4, "queued": 2}
     slurm("sbatch", "--partition=high", "--output=/dev/null", "--wrap=true")
     wait_for(lambda: set(slurm.queue().values()) != {"RUNNING"})
