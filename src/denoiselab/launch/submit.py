@@ -4,7 +4,7 @@ import io
 import os
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager, nullcontext, redirect_stderr
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -72,17 +72,12 @@ def _executor(settings: dict[str, Any], launch: Path) -> submitit.AutoExecutor:
 def _outside_allocation() -> Iterator[None]:
     """New jobs would inherit the variables that describe the allocation from which they were submitted.
 
-    submitit's `clean_env` also drops SLURM_CONF and the user's own SBATCH_ settings.
+    submitit's `clean_env` also drops SLURM_CONF and the user's own SBATCH_ settings, so these are put back.
     """
-    inherited = [name for name in os.environ if name.startswith(("SLURM_", "SLURMD_", "SRUN_"))]
-    inside = "SLURM_JOB_ID" in inherited
-    hidden = {
-        name: os.environ.pop(name) for name in inherited if inside and not name.startswith("SLURM_CONF")
-    }
-    try:
+    kept = {name: value for name, value in os.environ.items() if name.startswith(("SLURM_CONF", "SBATCH_"))}
+    with submitit.helpers.clean_env() if "SLURM_JOB_ID" in os.environ else nullcontext():
+        os.environ.update(kept)
         yield
-    finally:
-        os.environ.update(hidden)
 
 
 def _on_node(launch: Path, hardware: Hardware, warning_seconds: int, config: DictConfig) -> None:

@@ -87,26 +87,18 @@ class Store:
             raise TrackingError(self._explain(error, task)) from None  # the original may quote a password
 
     def _explain(self, error: Exception, task: str) -> str:
+        where, cause = self.database.file if self.database else self.shown, _cause(error)
+        trouble = f"cannot be used: {shareable(cause.replace(self.uri, self.shown))}"
+        if self.uri and self.address and getattr(error, "error_code", "INTERNAL_ERROR") == "INTERNAL_ERROR":
+            trouble = "does not answer, or is no MLflow server"
         if task:
-            where = self.database.file if self.database else self.shown
-            return f"Cannot {task}: {where} {self._trouble(error)}."
+            return f"Cannot {task}: {where} {trouble}."
+        safe = "The trials are safe in their folders"
         if self.database:
             cure = "If that file is damaged, remove it, and the next command rebuilds it."
-            return (
-                f"Cannot record in {self.database.file}: {_cause(error)}. The trials are safe in their"
-                f" folders. {CURES.get(getattr(error, 'errno', 0), cure)}"
-            )
-        return (
-            f"{self.shown} (MLFLOW_TRACKING_URI) {self._trouble(error)}. The trials are safe in their"
-            " folders, and the next command that reaches a store records them."
-        )
-
-    def _trouble(self, error: Exception) -> str:
-        if self.database:
-            return f"cannot be used: {_cause(error)}"
-        if self.address and getattr(error, "error_code", "INTERNAL_ERROR") == "INTERNAL_ERROR":
-            return "does not answer, or is no MLflow server"
-        return f"cannot be used: {shareable(_cause(error).replace(self.uri, self.shown))}"
+            return f"Cannot record in {where}: {cause}. {safe}. {CURES.get(getattr(error, 'errno', 0), cure)}"
+        later = "the next command that reaches a store records them"
+        return f"{where} (MLFLOW_TRACKING_URI) {trouble}. {safe}, and {later}."
 
     def get(self, run: str) -> "Run | None":
         with ignoring("RESOURCE_DOES_NOT_EXIST"):
