@@ -49,9 +49,6 @@ def assemble(
         parts = splitting.deal(y["train"][fitted], together[fitted], settings.folds)
         if parts.max() < settings.folds:
             raise UserError(f"{main.origin} has too few rows for data.folds={settings.folds}.")
-        held = parts % settings.folds == 0
-        taken |= {"train": fitted[~held], "valid": fitted[held]}
-        parts = np.concatenate([parts[~held], parts[held]])
 
     chosen = {}  # for each split, the rows that it comes from, and its positions in them
     for split, limit in zip(SPLITS, settings.row_limits):
@@ -76,7 +73,8 @@ def assemble(
         "time_order": not (settings.split or groups is not None or "test" in given or image_shape)
         and bool(splitting.in_time_order(main, y["train"])),
     }
-    return Dataset(train, valid, test, classes, image_shape, "", schema, unlabelled, parts)
+    dataset = Dataset(train, valid, test, classes, image_shape, "", schema, unlabelled, parts)
+    return dataset.fold(0, settings.folds) if settings.folds else dataset
 
 
 def is_only_scaled(dataset: Dataset) -> bool:

@@ -78,7 +78,7 @@ def _rankings(workspace: Workspace, use: Use) -> dict[str, list[Record]]:
     rankings = defaultdict(list)
     for trial in best_first(competing, checksums):
         rankings[checksums[trial]].append(records[trial])
-    if use.models_inputs:
+    if use.needs_decoder:
         for ranking in rankings.values():
             ranking.sort(key=lambda record: record.measures.get("valid_fill_error", math.inf))
     return rankings

@@ -9,21 +9,21 @@ import pandas as pd
 
 from denoiselab.data import Encoding
 from denoiselab.estimators.scikit import (
-    Applied,
-    Classifying,
+    ClassifierBase,
     CodeTransformer,
     DGSNClassifier,
+    EstimatorBase,
     StackClassifier,
-    Training,
+    TrainableBase,
 )
 from denoiselab.estimators.trials import SavedTrial, open_trial
 from denoiselab.estimators.uses import CODES, PREDICT
 from denoiselab.workspace import Workspace
 
-T = TypeVar("T", bound=Training)
+T = TypeVar("T", bound=TrainableBase)
 
 
-class FrozenClassifier(Classifying):
+class FrozenClassifier(ClassifierBase):
     """A trained SVM, baseline or probe. It predicts, and no estimator here trains another."""
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -33,18 +33,20 @@ class FrozenClassifier(Classifying):
 @overload
 def load_trial(
     trial: str = ..., workspace: Path | str | None = ..., *, codes: Literal[False] = ...
-) -> Classifying: ...
+) -> ClassifierBase: ...
 @overload
 def load_trial(
     trial: str = ..., workspace: Path | str | None = ..., *, codes: Literal[True]
 ) -> CodeTransformer: ...
-def load_trial(trial: str = "best", workspace: Path | str | None = None, *, codes: bool = False) -> Applied:
+def load_trial(
+    trial: str = "best", workspace: Path | str | None = None, *, codes: bool = False
+) -> EstimatorBase:
     """A classifier or, with `codes`, a `CodeTransformer`. It takes rows as the trial's own data had them.
 
     `trial` is as for `denoiselab predict`. The workspace defaults to $DENOISELAB_HOME, or else ./runs.
     """
     saved = open_trial(Workspace.open(workspace), trial, CODES if codes else PREDICT)
-    estimator: Applied
+    estimator: EstimatorBase
     if codes:
         estimator = _with_settings(CodeTransformer, saved)
     else:

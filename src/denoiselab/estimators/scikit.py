@@ -34,7 +34,7 @@ Seed = int | np.random.RandomState | None
 _FLOATS = [np.float64, np.float32]
 
 
-class Applied(BaseEstimator):
+class EstimatorBase(BaseEstimator):
     """What it takes to apply a model, whether `fit` made it or it was loaded."""
 
     predictor_: Predictor
@@ -87,7 +87,7 @@ class Applied(BaseEstimator):
         return encoded
 
 
-class Classifying(ClassifierMixin, Applied):
+class ClassifierBase(ClassifierMixin, EstimatorBase):
     classes_: np.ndarray
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -101,7 +101,7 @@ class Classifying(ClassifierMixin, Applied):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Training(Applied):
+class TrainableBase(EstimatorBase):
     """`batch_size`, and the parameters of each final class, are settings of the model, as under `model.`."""
 
     model_name: ClassVar[str]  # in conf/model/
@@ -159,7 +159,7 @@ class Training(Applied):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class NetworkClassifier(Classifying, Training):
+class NetworkClassifier(ClassifierBase, TrainableBase):
     validation_fraction: float | None = None
     minus_one: str | None = None  # what the label -1 means: "class" or "unlabelled"
 
@@ -249,7 +249,7 @@ class StackClassifier(NetworkClassifier):
 
 
 @dataclass(eq=False, repr=False)
-class CodeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Training):
+class CodeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainableBase):
     """The codes of `depth` greedy modules, learnt without labels. Parameters are `StackClassifier`'s."""
 
     model_name = "stack"

@@ -49,7 +49,7 @@ def open_trial(workspace: Workspace, name: str, use: Use = PREDICT) -> SavedTria
     with explained("model", f"Trial {record.trial}: "):
         settings = parse_model(recipe.trial["model"])
     _check_code(record, recipe, settings)
-    if use.models_inputs:
+    if use.needs_decoder:
         _check_it_can_decode(record, weights)
     if record.status != "finished":
         warnings.warn(f"Trial {record.trial} {record.status}. {record.message}", TrialWarning, stacklevel=3)

@@ -11,7 +11,7 @@ Settings = Mapping[str, Any]  # under their dotted names
 class Use(NamedTuple):
     is_possible: Callable[[Settings], bool]
     who_can: str = ""
-    models_inputs: bool = False  # `best` is then the trial that fills gaps best, whatever its class error
+    needs_decoder: bool = False  # `best` is then the trial that fills gaps best, whatever its class error
 
 
 def _has_codes(settings: Settings) -> bool:
@@ -33,11 +33,11 @@ CODES = Use(_has_codes, "Only stacks and probes have codes.")
 RECONSTRUCT = Use(
     _reconstructs,
     "Only dgsn-plus, dgsn, and pre-trained stacks (sda, sdaic, saa, dbn) and probes can reconstruct.",
-    models_inputs=True,
+    needs_decoder=True,
 )
 SAMPLE = Use(
     _samples,
     "Only dgsn-plus and dgsn (with more walkbacks than layers), dbn and a probe of an RBM can sample.",
-    models_inputs=True,
+    needs_decoder=True,
 )
 USES = (PREDICT, CODES, RECONSTRUCT, SAMPLE)
