@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import platformdirs
@@ -85,6 +86,7 @@ def _open(folder: Path) -> Dataset | None:
             return None
     except Exception:  # damage takes many forms: a broken .npy header raises tokenize's errors
         return None
-    facts = {key: tuple(value) if isinstance(value, list) else value for key, value in facts.items()}
     splits = {split: Split(arrays.pop(f"{split}-x"), arrays.pop(f"{split}-y")) for split in SPLITS}
-    return Dataset(**facts | splits | arrays)
+    facts = {key: tuple(value) if isinstance(value, list) else value for key, value in facts.items()}
+    fields: dict[str, Any] = {**facts, **splits, **arrays}
+    return Dataset(**fields)
