@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from denoiselab.errors import UserError
 from denoiselab.settings.manifest import Manifest, Planned
@@ -63,7 +63,8 @@ class _Reader:
         results, damaged = Results({}, [], self._files), []
         for run in found:
             trial, tags = run.data.tags["trial"], run.data.tags
-            if trial in self.runs or (status := tags.get("status")) == "replaced":
+            status: Any = tags.get("status")
+            if trial in self.runs or status == "replaced":
                 continue
             if run.info.lifecycle_stage != "active":
                 results.deleted |= {trial} if "ended" in tags else set()
@@ -76,7 +77,9 @@ class _Reader:
             else:
                 damaged.append(run.info.run_id)
         if damaged:
-            print(f"Warning: damaged runs are left out ({len(damaged):,}), as {damaged[0]}.", file=sys.stderr)
+            print(
+                f"Warning: damaged runs are left out ({len(damaged):,}), e.g. {damaged[0]}.", file=sys.stderr
+            )
         results.records = dict(sorted(results.records.items()))
         results.manifests = self._manifests(found)
         if self.store.address:
