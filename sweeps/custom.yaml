@@ -51,8 +51,8 @@ tables:
     columns: [data]
     measures: [test_error, valid_error]
     note: >-
-      `denoiselab predict best FILE` applies the trial that did best on validation data. On a small
-      file, the seeds are folds, and differences within the intervals are chance.
+      `denoiselab predict best FILE` applies the setting that did best on validation data, or the best baseline
+      if that is within a standard error of it. On a small file, the seeds are folds, and differences within the intervals are chance.
 
 figures:
   filters:

@@ -1,11 +1,13 @@
 """Which setting a cell shows, and whose weights are kept."""
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from report.made import Made, ids
 
 from denoiselab.report.keep import selected_trials, trials_to_keep
+from denoiselab.report.select import rank_trials
 
 
 def test_a_cell_shows_the_best_mean_validation_error_not_the_best_seed_or_test_error(made):
@@ -115,3 +117,19 @@ def test_pruning_spares_what_won_a_table_before_a_better_launch_or_an_edit(made)
     made.launch([narrow, wide, loser], tables={"by-width": {"columns": "model.width"}})
     made.launch([best := made.trial(width=3, valid=1)], tables={"best": {}})
     assert trials_to_keep(made.results) == set(ids([narrow, wide, best]))
+
+
+@pytest.mark.parametrize(
+    ("network", "rows", "winner"),
+    [(18.5, 200, "boosting"), (17, 200, "network"), (18.5, 2000, "network"), (21, 200, "boosting")],
+)
+def test_the_best_baseline_wins_unless_it_trails_by_a_standard_error(network, rows, winner):
+    """Near 20 %, a difference has a standard error of 2.3 points on 600 rows, and 0.7 on 6,000."""
+    errors = {"network": network, "boosting": 20, "logistic": 20.1}
+    trials = pd.DataFrame(
+        {"cell": "table", "setting_id": name, "seed": fold, "trial": f"{name} {fold}", "status": "finished"}
+        | {"valid_error": error, "valid_rows": None if name == "network" else rows}
+        for name, error in errors.items()
+        for fold in range(3)
+    )
+    assert rank_trials(trials)["setting_id"][0] == winner

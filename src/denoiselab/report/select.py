@@ -5,6 +5,7 @@ from math import nan
 
 import pandas as pd
 
+from denoiselab.report.intervals import share_variance
 from denoiselab.report.trials import FAILED_TRAINING
 from denoiselab.settings.fingerprint import digest
 from denoiselab.workspace import Record, table
@@ -59,7 +60,23 @@ def rank_trials(trials: pd.DataFrame) -> pd.DataFrame:
     seeds = trials.assign(score=_scores(trials, AUC_ERROR), loss=trials.get("valid_loss", nan))
     seeds = seeds[seeds["status"] == "finished"].dropna(subset="score")
     seeds = seeds.sort_values(["score", "loss", "trial"])
-    return rank(trials, AUC_ERROR)[_SETTING].merge(seeds[[*_SETTING, "trial"]])
+    settings = rank(trials, AUC_ERROR)
+    if "valid_rows" in seeds:  # only baselines record them
+        rows = seeds.groupby(_SETTING)["valid_rows"].sum(min_count=1)
+        settings = _baseline_first_if_close(settings.join(rows, on=_SETTING))
+    return settings[_SETTING].merge(seeds[[*_SETTING, "trial"]])
+
+
+def _baseline_first_if_close(settings: pd.DataFrame) -> pd.DataFrame:
+    """The best baseline wins, unless the leader is ahead by over one standard error of their difference.
+
+    The best of many settings leads partly by luck, and a baseline still gains from its refit on all rows.
+    """
+    shares = settings["score"] / 100
+    leader, rows = shares.groupby(settings["cell"]).transform("first"), settings["valid_rows"]
+    close = (shares - leader) ** 2 <= share_variance(shares, rows) + share_variance(leader, rows)
+    is_best_baseline = rows.notna() & (rows.notna().groupby(settings["cell"]).cumsum() == 1)
+    return settings.assign(behind=~(close & is_best_baseline)).sort_values(["cell", "behind"], kind="stable")
 
 
 def _scores(trials: pd.DataFrame, measure: str) -> pd.Series:
