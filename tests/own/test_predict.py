@@ -14,7 +14,7 @@ from sklearn.datasets import load_digits, load_wine
 from denoiselab import CodeTransformer, DGSNClassifier, StackClassifier, load_trial
 from denoiselab.cli import main
 from denoiselab.data import load
-from denoiselab.estimators.trials import TrialWarning
+from denoiselab.estimators.saved_trial import TrialWarning
 from denoiselab.settings.data import parse_data
 from denoiselab.workspace import Workspace
 
@@ -134,7 +134,10 @@ def test_a_formula_stays_text_in_a_csv_and_a_negative_number_a_number(cli, recor
 
 def test_codes_are_the_top_layers_activities(cli, records):
     trial, rows = records["sdaic"].trial, pd.read_csv("test.csv").drop(columns="target")
-    weights, scaling = Workspace.open().weights(trial), Workspace.open().recipe(trial).data_schema["scaling"]
+    weights, scaling = (
+        Workspace.open().weights(trial),
+        Workspace.open().model_info(trial).data_schema["scaling"],
+    )
     h = ((rows.to_numpy() - scaling["low"]) / np.subtract(scaling["high"], scaling["low"])).clip(0, 1)
     for layer in ("encoder.layers.0", "encoder.layers.1"):
         for matrix, bias in (("W", "b"), ("V", "d")):

@@ -207,7 +207,7 @@ def test_a_workspace_completes_a_trial_that_came_from_a_bundle(tracked, other, t
     (run,) = made.runs(tracked, deleted_too=True)
     assert (len(made.history(tracked, run)), run.data.tags["pictures"]) == (3, "filters")
     assert tracked.weights(id)["W"].tolist() == [[0, 3], [1, 4], [2, 5]]
-    assert (tracked.recipe(id).merged, other.recipe(id).merged) == (True, False)
+    assert (tracked.model_info(id).merged, other.model_info(id).merged) == (True, False)
 
 
 def test_weights_of_another_training_never_join_this_ones_figures(home, other):

@@ -64,8 +64,8 @@ def test_a_command_that_states_its_settings_trains_nothing_again(cli, old, model
     data = (
         ["data=digits", "data.train_rows=100"] if model == "probe" else ["data=file", "data.path=table.csv"]
     )
-    for recipe in stored(old, model, "model.json").values():
-        settings = recipe["trial"]["model"]
+    for info in stored(old, model, "model.json").values():
+        settings = info["trial"]["model"]
         stated = [f"model.{key}={json.dumps(settings[key])}" for key in settings.keys() - DEFINING]
         result = cli("train", f"model={model}", *data, *stated, "tracking=none")
         assert result.code == 0, result.err

@@ -35,7 +35,7 @@ def test_a_saved_trial_gives_back_what_training_handed_over(home):
     assert home.curves(id) == curves
     assert home.weights(id)["W"].tolist() == [[0, 3], [1, 4], [2, 5]]
     assert home.predictions(id).tolist() == made.PREDICTIONS.tolist()
-    assert home.recipe(id).classes == ["007", "NA", "=1+1"]
+    assert home.model_info(id).classes == ["007", "NA", "=1+1"]
     assert results.correct(id).tolist() == made.RIGHT
     assert np.array_equal(Image.open(io.BytesIO(results.pictures(id)["filters"])), made.FILTERS)
 

@@ -36,5 +36,5 @@ def test_format_1_gives_its_weights_and_can_be_merged(old, home):
     (id,) = home.ended()
     assert home.weights(id)["W"].tolist() == [[0, 3], [1, 4], [2, 5]]
     assert home.predictions(id).tolist() == [0, 1, 2, 1, 1, 2, 0, 1, 0, 0]
-    assert (home.recipe(id).classes, home.curves(id)) == (["007", "NA", "=1+1"], made.curve(3))
+    assert (home.model_info(id).classes, home.curves(id)) == (["007", "NA", "=1+1"], made.curve(3))
     assert old.load_stage("0123456789abcdef012345").weights["W"].tolist() == [[1, 0], [0, 1]]

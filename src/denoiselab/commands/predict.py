@@ -9,30 +9,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from denoiselab.commands import writing
+from denoiselab.commands import applying
 from denoiselab.data import Encoding, read_new_rows
 from denoiselab.data.rows import Rows
 from denoiselab.errors import UserError
 from denoiselab.estimators.best import summary
-from denoiselab.estimators.trials import SavedTrial, predictions
+from denoiselab.estimators.saved_trial import SavedTrial, predictions
 from denoiselab.estimators.uses import CODES, PREDICT, RECONSTRUCT
 from denoiselab.settings.data import Layout
 
 
 def run(args: Namespace) -> int:
-    writing.check_suffix(args.out, writing.TABLES)
-    writing.refuse_to_overwrite(args.out, args.file, "the file to predict")
-    trial = writing.named_trial(args, RECONSTRUCT if args.reconstruct else CODES if args.codes else PREDICT)
-    schema = trial.recipe.data_schema
+    applying.check_suffix(args.out, applying.TABLES)
+    applying.refuse_to_overwrite(args.out, args.file, "the file to predict")
+    trial = applying.named_trial(args, RECONSTRUCT if args.reconstruct else CODES if args.codes else PREDICT)
+    schema = trial.info.data_schema
     rows, encoding = _read(args, schema), Encoding.of(schema)
     if args.reconstruct:
         table = _reconstructions(trial, rows, encoding)
     elif args.codes:
         table = pd.DataFrame(trial.predictor.codes(encoding.apply(rows)), copy=False).add_prefix("code_")
     else:
-        table = predictions(trial.predictor, trial.recipe.classes, encoding.apply(rows))
+        table = predictions(trial.predictor, trial.info.classes, encoding.apply(rows))
     print(f"Trial {summary(trial.record)}.", file=sys.stderr)
-    writing.write_table(table, args, "predictions")
+    applying.write_table(table, args, "predictions")
     return 0
 
 
@@ -40,7 +40,7 @@ def _read(args: Namespace, schema: dict[str, Any]) -> Rows:
     """The readers name their cures as `train` takes them, and here they are flags."""
     layout = {key: getattr(args, key) for key in Layout.model_fields}
     try:
-        return read_new_rows(args.file, schema, writing.say, **layout)
+        return read_new_rows(args.file, schema, applying.say, **layout)
     except UserError as error:
         setting = rf"\bdata\.({'|'.join(layout)})="
         raise UserError(re.sub(setting, lambda key: f"--{key[1].replace('_', '-')}=", str(error))) from None
@@ -61,7 +61,7 @@ def _reconstructions(trial: SavedTrial, rows: Rows, encoding: Encoding) -> pd.Da
     with np.errstate(all="ignore"):  # a row of nothing but gaps has no error
         errors = np.square(misses).sum(1) / (~gaps[:, :values]).sum(1)
 
-    table, name = writing.in_own_units(trial, clean), "reconstruction_error"
+    table, name = applying.in_own_units(trial, clean), "reconstruction_error"
     while name in table:
         name += "_"
     table[name] = errors

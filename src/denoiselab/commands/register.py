@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from denoiselab.errors import UserError
 from denoiselab.estimators.best import summary
-from denoiselab.estimators.trials import TrialWarning, open_trial
+from denoiselab.estimators.saved_trial import TrialWarning, open_trial
 from denoiselab.launch.status import unended
 from denoiselab.settings.compose import Composer
 from denoiselab.tracking import mirror

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 import numpy as np
 
-from denoiselab.commands.writing import TABLES, check_suffix, in_own_units, named_trial, write_table
+from denoiselab.commands.applying import TABLES, check_suffix, in_own_units, named_trial, write_table
 from denoiselab.errors import UserError
 from denoiselab.estimators.best import summary
 from denoiselab.estimators.uses import SAMPLE
@@ -23,7 +23,7 @@ def run(args: Namespace) -> int:
     if as_picture and args.count > MOST_PICTURED:
         raise UserError(f"A picture holds {MOST_PICTURED} samples at most. Lower --count, or write a .csv.")
     trial = named_trial(args, SAMPLE)
-    shape = trial.recipe.image_shape
+    shape = trial.info.image_shape
     if as_picture and not shape:
         raise UserError(
             f"The rows of {trial.record.data} are no images. Give --out a file that ends in .csv, or train"
@@ -34,7 +34,7 @@ def run(args: Namespace) -> int:
     if not as_picture or not shape:
         table = in_own_units(trial, x)
         if held is not None:
-            table[trial.recipe.data_schema.get("label") or "label"] = np.take(trial.recipe.classes, held)
+            table[trial.info.data_schema.get("label") or "label"] = np.take(trial.info.classes, held)
         write_table(table, args, "samples")
         return 0
 

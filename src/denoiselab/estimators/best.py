@@ -109,13 +109,13 @@ def _first_of_each(rankings: Mapping[str, list[Record]], fits: Callable[[Record]
 
 def _origin(workspace: Workspace, record: Record, checksum: str) -> str:
     """Where the data is read from and how it is split. It stays the same when a file is edited."""
-    stored = parse_data(workspace.recipe(record.trial).trial["data"])
+    stored = parse_data(workspace.model_info(record.trial).trial["data"])
     settings = stored.model_dump(mode="json", exclude={"folds", "decimal", "labelled_rows", "unlabelled"})
     return digest(settings if record.data_checksum == checksum else settings | {"train_rows": None})
 
 
 def _data_name(workspace: Workspace, record: Record) -> str:
-    name = workspace.recipe(record.trial).trial["data"].get("path") or record.data
+    name = workspace.model_info(record.trial).trial["data"].get("path") or record.data
     return printable(f"{name} (checksum {record.data_checksum[:8]})")
 
 
@@ -123,7 +123,7 @@ def _is_usable(workspace: Workspace, record: Record) -> bool:
     """A class that another workspace's trial names is never imported."""
     if not workspace.has_weights(record.trial):
         return False
-    return not workspace.recipe(record.trial).merged or all(map(is_built_in, _classes(workspace, record)))
+    return not workspace.model_info(record.trial).merged or all(map(is_built_in, _classes(workspace, record)))
 
 
 def _is_current(workspace: Workspace, record: Record) -> bool:
@@ -131,7 +131,7 @@ def _is_current(workspace: Workspace, record: Record) -> bool:
 
 
 def _classes(workspace: Workspace, record: Record) -> Iterable[str]:
-    return parse_model(workspace.recipe(record.trial).trial["model"]).classes()
+    return parse_model(workspace.model_info(record.trial).trial["model"]).classes()
 
 
 def _checksums(workspace: Workspace, records: Mapping[str, Record]) -> dict[str, str]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from denoiselab.data import Encoding
+from denoiselab.estimators.saved_trial import SavedTrial, open_trial
 from denoiselab.estimators.scikit import (
     ClassifierBase,
     CodeTransformer,
@@ -16,7 +17,6 @@ from denoiselab.estimators.scikit import (
     StackClassifier,
     TrainableBase,
 )
-from denoiselab.estimators.trials import SavedTrial, open_trial
 from denoiselab.estimators.uses import CODES, PREDICT
 from denoiselab.workspace import Workspace
 
@@ -52,8 +52,8 @@ def load_trial(
     else:
         kind = {"dgsn": DGSNClassifier, "stack": StackClassifier}.get(saved.predictor.settings.family)
         estimator = _with_settings(kind, saved) if kind else FrozenClassifier()
-        estimator.classes_ = _typed(saved.recipe.classes)
-    schema = saved.recipe.data_schema
+        estimator.classes_ = _typed(saved.info.classes)
+    schema = saved.info.data_schema
     estimator.predictor_, estimator.encoding_ = saved.predictor, Encoding.of(schema)
     estimator.n_features_in_ = estimator.encoding_.columns
     others = set(schema.get("header") or ()) - set(schema.get("feature_names") or ())
@@ -68,7 +68,7 @@ def _with_settings(kind: type[T], saved: SavedTrial) -> T:
     settings = saved.predictor.settings
     others = {key: value for key, value in settings if key not in ("name", "family")}
     named: dict[str, Any] = {key: others.pop(key) for key in signature(kind).parameters if key in others}
-    named |= {"settings": others, "image": saved.recipe.image_shape is not None}
+    named |= {"settings": others, "image": saved.info.image_shape is not None}
     estimator = kind(**named, precision=saved.predictor.precision, random_state=saved.record.seed)
     estimator.settings_, estimator.best_epoch_ = settings.effective(), saved.record.best_epoch
     return estimator

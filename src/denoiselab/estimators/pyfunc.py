@@ -20,12 +20,12 @@ import safetensors.numpy
 from denoiselab.data import Encoding, read_features
 from denoiselab.errors import UserError
 from denoiselab.estimators.predictor import Predictor
-from denoiselab.estimators.trials import SavedTrial, TrialWarning, predictions, predictor_of
+from denoiselab.estimators.saved_trial import SavedTrial, TrialWarning, predictions, predictor_of
 from denoiselab.settings.fingerprint import PACKAGE, source_hashes
 from denoiselab.settings.revisions import is_built_in
 from denoiselab.tracking.store import prepare_client
 from denoiselab.workspace import contents
-from denoiselab.workspace.record import Recipe, parse
+from denoiselab.workspace.record import ModelInfo, parse
 
 if TYPE_CHECKING:
     from mlflow.types import Schema
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Model:
-    recipe: Recipe
+    info: ModelInfo
     predictor: Predictor
 
     def predict(self, rows: pd.DataFrame | np.ndarray, params: object = None) -> pd.DataFrame:
@@ -47,11 +47,11 @@ class Model:
             else:
                 np.savez(path := Path(folder, "input.npz"), X=rows)
             try:
-                x = read_features(path, self.recipe.data_schema, warn=_warn)
+                x = read_features(path, self.info.data_schema, warn=_warn)
             except UserError as error:  # a server answers this kind with status 400
                 message = str(error).replace(str(path), "The input")
                 raise MlflowException.invalid_parameter_value(message) from None
-        return predictions(self.predictor, self.recipe.classes, x)
+        return predictions(self.predictor, self.info.classes, x)
 
 
 def _warn(doubt: str) -> None:
@@ -60,8 +60,8 @@ def _warn(doubt: str) -> None:
 
 def _load_pyfunc(data: str) -> Model:
     """MLflow calls this by name."""
-    recipe = parse(Recipe, Path(data, contents.RECIPE).read_bytes(), Path(data, contents.RECIPE))
-    return Model(recipe, predictor_of(recipe, safetensors.numpy.load_file(Path(data, contents.WEIGHTS))))
+    info = parse(ModelInfo, Path(data, contents.MODEL_INFO).read_bytes(), Path(data, contents.MODEL_INFO))
+    return Model(info, predictor_of(info, safetensors.numpy.load_file(Path(data, contents.WEIGHTS))))
 
 
 def save_model(trial: SavedTrial, path: Path) -> None:
@@ -70,14 +70,14 @@ def save_model(trial: SavedTrial, path: Path) -> None:
     from mlflow.models import ModelSignature, infer_signature
 
     # The data's settings are left behind: they hold paths.
-    needed = {key: trial.recipe.trial[key] for key in ("model", "precision")}
-    recipe = trial.recipe.model_copy(update={"trial": needed})
-    example, inputs = _inputs(recipe.data_schema)
-    outputs = infer_signature(model_output=Model(recipe, trial.predictor).predict(example)).outputs
+    needed = {key: trial.info.trial[key] for key in ("model", "precision")}
+    info = trial.info.model_copy(update={"trial": needed})
+    example, inputs = _inputs(info.data_schema)
+    outputs = infer_signature(model_output=Model(info, trial.predictor).predict(example)).outputs
     with TemporaryDirectory() as folder:
         data, code = Path(folder, "trial"), Path(folder, "code")
         data.mkdir()
-        (data / contents.RECIPE).write_text(recipe.model_dump_json(), "utf-8")
+        (data / contents.MODEL_INFO).write_text(info.model_dump_json(), "utf-8")
         (data / contents.WEIGHTS).write_bytes(contents.arrays_bytes(trial.predictor.weights))
         _copy_code(trial.predictor.settings.classes(), code)
         mlflow.pyfunc.save_model(

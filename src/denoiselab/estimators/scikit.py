@@ -70,9 +70,8 @@ class EstimatorBase(BaseEstimator):
     def _encoded(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self, "predictor_")
         if isinstance(X, pd.DataFrame) or self._unused or self.encoding_.categories:
-            X = pd.DataFrame(X)
-            if not self._unused:  # a loaded trial may be given its label and the columns that it dropped
-                X = X.drop(columns=list(self.left_out_), errors="ignore")
+            # A loaded trial may be given its label and the columns that it dropped.
+            X = pd.DataFrame(X).drop(columns=[] if self._unused else list(self.left_out_), errors="ignore")
         table = self._validated(X, reset=False)
         if self._unused:
             table = table.iloc[:, [at for at in range(table.shape[1]) if at not in self._unused]]

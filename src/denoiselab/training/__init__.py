@@ -1,1 +1,1 @@
-"""Lightning modules, one per phase, and the recipes that take a cohort through its phases."""
+"""Lightning modules, one per phase, and the functions that take a cohort through its phases."""

@@ -18,14 +18,14 @@ from denoiselab.settings.trial import Trial
 from denoiselab.training.outcome import Outcome, Point
 from denoiselab.workspace.privacy import shareable
 from denoiselab.workspace.provenance import Provenance
-from denoiselab.workspace.record import FILE_NAME, Recipe, Record
+from denoiselab.workspace.record import FILE_NAME, ModelInfo, Record
 from denoiselab.workspace.table import csv_text, escaped
 
 if TYPE_CHECKING:
     from denoiselab.data import Dataset
 
 RECORD = "trial.json"
-RECIPE = "model.json"
+MODEL_INFO = "model.json"
 CURVES = "curves.csv"
 PROGRESS = "progress.csv"  # in a bundle, the few points of the curves that the report draws
 CORRECT = "correct.bits"
@@ -69,13 +69,13 @@ def trial_files(trial: Trial, outcome: Outcome, dataset: "Dataset", origin: Prov
         if trial.data.source in OWN_SOURCES and len(dataset.classes) <= MOST_CONFUSED:
             files[CONFUSION] = _confusion_bytes(dataset.classes, labels, outcome.predictions)
     if outcome.weights:
-        recipe = Recipe(
+        info = ModelInfo(
             trial=trial.to_json(),
             classes=list(dataset.classes),
             image_shape=list(dataset.image_shape) if dataset.image_shape else None,
             data_schema=dataset.schema,
         )
-        files |= {RECIPE: recipe.model_dump_json().encode(), WEIGHTS: arrays_bytes(outcome.weights)}
+        files |= {MODEL_INFO: info.model_dump_json().encode(), WEIGHTS: arrays_bytes(outcome.weights)}
     return files | {f"{name}.png": _png(picture) for name, picture in outcome.pictures.items()}
 
 

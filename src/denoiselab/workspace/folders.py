@@ -20,7 +20,7 @@ from denoiselab.training.outcome import Outcome, Point, Stage
 from denoiselab.workspace import atomic, contents
 from denoiselab.workspace.privacy import shareable
 from denoiselab.workspace.provenance import Provenance
-from denoiselab.workspace.record import TRIAL_ID, Recipe, Record, parse, parse_manifest
+from denoiselab.workspace.record import TRIAL_ID, ModelInfo, Record, parse, parse_manifest
 
 if TYPE_CHECKING:
     from denoiselab.data import Dataset
@@ -146,14 +146,14 @@ class Workspace:
         return (self.folder(trial) / contents.WEIGHTS).is_file()
 
     def was_trained_here(self, trial: str) -> bool:
-        return (self.folder(trial) / contents.RECIPE).is_file() and not self.recipe(trial).merged
+        return (self.folder(trial) / contents.MODEL_INFO).is_file() and not self.model_info(trial).merged
 
     def weights(self, trial: str) -> dict[str, np.ndarray]:
         return self._read(trial, contents.WEIGHTS, _NO_WEIGHTS)
 
-    def recipe(self, trial: str) -> Recipe:
-        stored = self._read(trial, contents.RECIPE, _NO_WEIGHTS)
-        return parse(Recipe, stored, self.folder(trial) / contents.RECIPE)
+    def model_info(self, trial: str) -> ModelInfo:
+        stored = self._read(trial, contents.MODEL_INFO, _NO_WEIGHTS)
+        return parse(ModelInfo, stored, self.folder(trial) / contents.MODEL_INFO)
 
     def predictions(self, trial: str) -> np.ndarray:
         """The class index for each test row."""

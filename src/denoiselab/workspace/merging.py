@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from denoiselab.workspace import atomic, contents
 from denoiselab.workspace.folders import Workspace
-from denoiselab.workspace.record import Recipe, parse
+from denoiselab.workspace.record import ModelInfo, parse
 from denoiselab.workspace.results import Results
 
 # The weights come last: whoever finds them may rely on the rest.
 _COPIED = (
     *(contents.CORRECT, contents.CONFUSION, contents.CURVES, contents.PROGRESS),
-    *(contents.PREDICTIONS, contents.RECIPE, contents.WEIGHTS),
+    *(contents.PREDICTIONS, contents.MODEL_INFO, contents.WEIGHTS),
 )
 
 
@@ -53,9 +53,9 @@ def _files(results: Results, trial: str, present: set[str]) -> dict[str, bytes]:
     files = {name: offered[name].read_bytes() for name in names if name in offered}
     if contents.CORRECT in files:
         results.correct(trial)  # raises if the file is damaged
-    if contents.RECIPE in files:
-        recipe = parse(Recipe, files[contents.RECIPE], offered[contents.RECIPE])
-        files[contents.RECIPE] = recipe.model_copy(update={"merged": True}).model_dump_json().encode()
+    if contents.MODEL_INFO in files:
+        info = parse(ModelInfo, files[contents.MODEL_INFO], offered[contents.MODEL_INFO])
+        files[contents.MODEL_INFO] = info.model_copy(update={"merged": True}).model_dump_json().encode()
     for name, stored in files.items():
         contents.parsed(name, stored, offered[name])
     return files

@@ -66,7 +66,7 @@ class Record(BaseModel):
     settings: dict[Annotated[str, AfterValidator(_setting)], Any]
 
 
-class Recipe(BaseModel):
+class ModelInfo(BaseModel):
     """model.json: what it takes to use a trial's weights. It may hold paths, so it is never exported."""
 
     format: Literal[1] = 1

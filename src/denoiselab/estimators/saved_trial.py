@@ -17,7 +17,7 @@ from denoiselab.settings.model import ModelSettings, parse_model
 from denoiselab.settings.revisions import is_built_in, revision
 from denoiselab.training.rare_classes import shares
 from denoiselab.workspace import Workspace
-from denoiselab.workspace.record import Recipe, Record
+from denoiselab.workspace.record import ModelInfo, Record
 
 if TYPE_CHECKING:
     from denoiselab.estimators.predictor import Predictor
@@ -31,7 +31,7 @@ class TrialWarning(UserWarning):
 
 class SavedTrial(NamedTuple):
     record: Record
-    recipe: Recipe
+    info: ModelInfo
     predictor: "Predictor"
 
 
@@ -45,22 +45,22 @@ def open_trial(workspace: Workspace, name: str, use: Use = PREDICT) -> SavedTria
         record = workspace.read_trial(_full_id(workspace, name))
     if not use.is_possible(record.settings):
         raise UserError(f"{use.who_can} Trial {record.trial} is of {record.model}.")
-    weights, recipe = workspace.weights(record.trial), workspace.recipe(record.trial)
+    weights, info = workspace.weights(record.trial), workspace.model_info(record.trial)
     with explained("model", f"Trial {record.trial}: "):
-        settings = parse_model(recipe.trial["model"])
-    _check_code(record, recipe, settings)
+        settings = parse_model(info.trial["model"])
+    _check_code(record, info, settings)
     if use.needs_decoder:
         _check_it_can_decode(record, weights)
     if record.status != "finished":
         warnings.warn(f"Trial {record.trial} {record.status}. {record.message}", TrialWarning, stacklevel=3)
-    return SavedTrial(record, recipe, predictor_of(recipe, weights))
+    return SavedTrial(record, info, predictor_of(info, weights))
 
 
-def predictor_of(recipe: Recipe, weights: Mapping[str, np.ndarray]) -> "Predictor":
+def predictor_of(info: ModelInfo, weights: Mapping[str, np.ndarray]) -> "Predictor":
     from denoiselab.estimators.predictor import Predictor  # late, so that no mistake waits for PyTorch
 
-    sizes = recipe.data_schema["features"], len(recipe.classes)
-    return Predictor(parse_model(recipe.trial["model"]), weights, recipe.trial["precision"], *sizes)
+    sizes = info.data_schema["features"], len(info.classes)
+    return Predictor(parse_model(info.trial["model"]), weights, info.trial["precision"], *sizes)
 
 
 def predictions(predictor: "Predictor", classes: list[str], x: np.ndarray) -> pd.DataFrame:
@@ -108,10 +108,10 @@ def _check_it_can_decode(record: Record, weights: Mapping[str, np.ndarray]) -> N
         )
 
 
-def _check_code(record: Record, recipe: Recipe, settings: ModelSettings) -> None:
+def _check_code(record: Record, info: ModelInfo, settings: ModelSettings) -> None:
     """Nothing is imported before this has passed."""
     foreign = [name for name in settings.classes() if not is_built_in(name)]
-    if foreign and recipe.merged:
+    if foreign and info.merged:
         raise UserError(
             f"Trial {record.trial} came from another workspace and names the class {printable(foreign[0])},"
             " which is not imported on its word.\nIf you trust that code, train it here with retrain=true."

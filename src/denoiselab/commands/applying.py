@@ -13,7 +13,7 @@ import pandas as pd
 from denoiselab.data import Encoding
 from denoiselab.data.rows import NUMBER
 from denoiselab.errors import UserError
-from denoiselab.estimators.trials import SavedTrial, TrialWarning, open_trial
+from denoiselab.estimators.saved_trial import SavedTrial, TrialWarning, open_trial
 from denoiselab.estimators.uses import Use
 from denoiselab.launch.wording import counted
 from denoiselab.settings.compose import Composer
@@ -44,14 +44,14 @@ def named_trial(args: Namespace, use: Use) -> SavedTrial:
     for warning in caught:
         say(str(warning.message))
     for key in ("path", "valid_path", "test_path", "unlabelled_path"):
-        refuse_to_overwrite(args.out, trial.recipe.trial["data"].get(key), "part of the trial's data")
+        refuse_to_overwrite(args.out, trial.info.trial["data"].get(key), "part of the trial's data")
     return trial
 
 
 def in_own_units(trial: SavedTrial, x: np.ndarray) -> pd.DataFrame:
     """Features as the columns, units and categories of the trial's data."""
-    names = trial.recipe.data_schema.get("feature_names")
-    table = Encoding.of(trial.recipe.data_schema).invert(x, names)
+    names = trial.info.data_schema.get("feature_names")
+    table = Encoding.of(trial.info.data_schema).invert(x, names)
     return table if names else table.add_prefix("x_")
 
 
