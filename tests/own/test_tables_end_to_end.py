@@ -161,3 +161,15 @@ def test_a_column_that_is_left_out_still_counts_as_an_input_to_scikit_learn():
     (codes,) = columns.named_transformers_.values()
     np.testing.assert_array_equal(codes.transform(frame.to_numpy()), codes.transform(frame))
     assert list(codes.inverse_transform(codes.transform(frame))) == ["water", "mass", "wing"]
+
+
+def test_best_is_no_constant_even_where_nothing_beats_one(cli, tmp_path):
+    noise = pd.DataFrame(np.random.default_rng(5).normal(size=(300, 3)), columns=list("abc"))
+    noise.assign(label=np.random.default_rng(6).random(300) < 0.25).to_csv(
+        tmp_path / "noise.csv", index=False
+    )
+    grid = ["model=majority,logistic", "data=file", f"data.path={tmp_path / 'noise.csv'}", "tracking=none"]
+    assert cli("train", "-m", *grid).code == 0
+    errors = {record.model: record.measures["valid_error"] for record in records()}
+    assert errors["majority"] <= errors["logistic"]
+    assert "Logistic on noise" in cli("predict", "best", tmp_path / "noise.csv").err

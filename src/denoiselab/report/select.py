@@ -61,7 +61,7 @@ def rank_trials(trials: pd.DataFrame) -> pd.DataFrame:
     seeds = seeds[seeds["status"] == "finished"].dropna(subset="score")
     seeds = seeds.sort_values(["score", "loss", "trial"])
     settings = rank(trials, AUC_ERROR)
-    if "valid_rows" in seeds:  # only baselines record them
+    if "valid_rows" in seeds:  # only logistic regression and boosting record them
         rows = seeds.groupby(_SETTING)["valid_rows"].sum(min_count=1)
         settings = _baseline_first_if_close(settings.join(rows, on=_SETTING))
     return settings[_SETTING].merge(seeds[[*_SETTING, "trial"]])

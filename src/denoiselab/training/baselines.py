@@ -37,8 +37,9 @@ def _train(trial: Trial, dataset: Dataset) -> Outcome:
     }
     measures["valid_loss"] = -float(np.take_along_axis(scores["valid"], dataset.valid.y[:, None], 1).mean())
     measures |= rare_class_measures(trial.model, dataset, scores["valid"], scores["test"])
-    # For the standard error of the measure that selects. That of an AUC follows the rarest class.
-    rarest = np.unique(dataset.valid.y, return_counts=True)[1].min()
-    measures["valid_rows"] = float(rarest if "valid_rank_error" in measures else len(dataset.valid.y))
+    if settings["method"] != "majority":  # which ranks no rows, so `best` should not prefer it
+        # For the standard error of the measure that selects. That of an AUC follows the rarest class.
+        rarest = np.unique(dataset.valid.y, return_counts=True)[1].min()
+        measures["valid_rows"] = float(rarest if "valid_rank_error" in measures else len(dataset.valid.y))
     predictions, weights = scores["test"].argmax(1), dict(model.weights)
     return Outcome("finished", measures, 0, "cpu", "fp64", predictions=predictions, weights=weights)
