@@ -1,3 +1,4 @@
+import logging
 import os
 import sys
 from pathlib import Path
@@ -53,10 +54,14 @@ def cli(workspace, capfd, monkeypatch):
 
     def run(*argv):
         capfd.readouterr()
+        level, handlers = logging.root.level, list(logging.root.handlers)
         try:
             code = main([str(word) for word in argv])
         except SystemExit as stop:
             code = stop.code
+        finally:  # Hydra's --help and --info set up logging for the rest of the process
+            logging.root.setLevel(level)
+            logging.root.handlers = handlers
         out, err = capfd.readouterr()
         return SimpleNamespace(code=code, out=out, err=err)
 

@@ -46,8 +46,7 @@ def hang_up(ignored=False):
         return step(module, *arguments)
 
     FineTuning.training_step = closing
-    if ignored:
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN if ignored else signal.SIG_DFL)  # pytest may be under nohup
 
 
 def refuse_threads():
