@@ -66,7 +66,7 @@ def cost(report: Report) -> str:
     records = report.results.records.values()
     hours = sum(record.seconds for record in records) / 3600
     devices = " and ".join(sorted({record.device.replace("cpu", "a CPU") for record in records}))
-    return f"Cost: {len(records):,} trials, whose times add up to {hours:.1f} hours, on {devices}."
+    return f"Cost: {len(records):,} trials, whose wall times add up to {hours:.1f} hours, on {devices}."
 
 
 if __name__ == "__main__":
