@@ -14,17 +14,14 @@ grids:
   - {<<: *rot, model.name: without the softmax, model.class_layer: rectifier, model.class_weight: 6}
   - {<<: *rot, model.name: without cost weights, model.generative_weight: 1, model.class_weight: 0.03}
   - {<<: *rot, model.name: without clipping, model.clip: 0}
-  - {<<: *rot, model.name: without warm-up, model.warm_up: 0}
-  - {<<: *rot, model.name: without scaled initial weights, model.init_scale: 0.01}
   - {<<: *rot, model.name: without averaging, model.averaging: 0}
   - {<<: *rot, model.name: without our schedules, model.lr: 0.1, model.lambda_end: 0.0066}
   - &unguarded
     <<: *rot
-    model.name: without the softmax or clipping or warm-up
+    model.name: without the softmax or clipping
     model.class_layer: rectifier
     model.class_weight: 6
     model.clip: 0
-    model.warm_up: 0
 
   - &noisy
     data: mnist-back-rand
@@ -37,8 +34,6 @@ grids:
   - {<<: *noisy, model.name: without the softmax, model.class_layer: rectifier, model.class_weight: 6}
   - {<<: *noisy, model.name: without cost weights, model.generative_weight: 1, model.class_weight: 0.03}
   - {<<: *noisy, model.name: without clipping, model.clip: 0}
-  - {<<: *noisy, model.name: without warm-up, model.warm_up: 0}
-  - {<<: *noisy, model.name: without scaled initial weights, model.init_scale: 0.01}
   - {<<: *noisy, model.name: without averaging, model.averaging: 0}
   - {<<: *noisy, model.name: without our schedules, model.lr: 0.1, model.lambda_end: 0.0066}
   - {<<: [*noisy, *unguarded]}
@@ -52,4 +47,4 @@ tables:
     note: >-
       Nothing else is tuned again. Without cost weights, the cross-entropy keeps the factor 0.03 that makes it
       about as large as the paper's squared error. Without our schedules, the initial rate and the final λ
-      are the paper's. At width 1000 the scaled initial weights are nearly the paper's anyway.
+      are the paper's.

@@ -92,7 +92,6 @@ include:
         <<: *dgsn
         data: [mnist-basic, mnist-rot]
         model: dgsn-plus
-        model.init_scale: 0.011
         model.centred: true
         model.corruption: gaussian
         model.corruption_level: 0.3
@@ -101,7 +100,6 @@ include:
         model.generative_weight: 10
         model.class_weight: 3
         model.clip: 0.5
-        model.warm_up: 0.02
         model.averaging: 0.1
         model.pseudo_label_weight: 0
         model.lr_decay: 0.995

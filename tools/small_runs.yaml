@@ -69,7 +69,6 @@ once:
     generative_weight: 10.0
     class_weight: 0.2
     clip: 0.1
-    warm_up: 0.5
     averaging: 0.5
   dgsn-plus in bf16: {<<: *plus, precision: bf16}
   dgsn-plus, masked: {<<: *plus, corruption: mask, class_layer: rectifier, visible: clamped}

@@ -6,7 +6,6 @@ defaults:
 name: dgsn-plus
 variant: dgsn-plus
 width: 1000 or auto
-init_scale: ${denoiselab.over_root:0.35,${.width}} or auto  # 0.35 / sqrt(width)
 centred: true           # layer 1 sees the input less its training mean
 corruption: gaussian    # of what layer 1 sees, in training: gaussian, mask or none
 corruption_level: 0.3 or auto  # the noise's standard deviation, or the masked share
@@ -17,7 +16,6 @@ class_weight: 0.2       # a rectifier's squared error needs about 30 times as mu
 pseudo_label_weight: 0.0 or auto  # of the class cost on unlabelled rows whose prediction is sure
 lambda_end: 0.1
 clip: 0.25              # the greatest length of a gradient; 0 for no limit
-warm_up: 0.02           # the share of the epochs over which the rate rises
 averaging: 0.1          # the share of the epochs so far over which the weights are averaged; 0 for none
 lr: 0.3 or auto
 lr_decay: 0.995 or auto

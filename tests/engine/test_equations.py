@@ -234,7 +234,7 @@ def test_the_dgsn_follows_the_hybrid_cost_with_momentum_and_schedules(follow, sh
         "model.corruption=none model.class_layer=rectifier model.centred=false",
     ],
 )
-def test_dgsn_plus_centres_corrupts_weighs_clips_warms_up_and_averages(follow, shape):
+def test_dgsn_plus_centres_corrupts_weighs_clips_and_averages(follow, shape):
     averages, clipped = {}, set()
 
     def move(p, examples, settings, epoch, velocity):
@@ -248,11 +248,11 @@ def test_dgsn_plus_centres_corrupts_weighs_clips_warms_up_and_averages(follow, s
         clipped.add((settings["clip"], factor < 1))
         for name, gradient in found.items():
             velocity[name] = 0.9 * velocity[name] + factor * gradient
-            p[name] = p[name] - [0.1 / 3, 0.08 * 2 / 3, 0.064][epoch] * velocity[name]
+            p[name] = p[name] - [0.1, 0.08, 0.064][epoch] * velocity[name]
         averages[epoch] = dict(p)  # of the last member, after the epoch's last step
         return total
 
-    schedules = "model.lambda_end=0.04 model.lr=0.1 model.lr_decay=0.8 model.warm_up=0.5 model.averaging=0.5"
+    schedules = "model.lambda_end=0.04 model.lr=0.1 model.lr_decay=0.8 model.averaging=0.5"
     others = "model.generative_weight=4 model.class_weight=0.7 model.clip=0,50,0.2 model.init_scale=0.25"
     settings, members = cohort(
         "model=dgsn-plus", *SMALL, f"model.epochs={EPOCHS}", *f"{schedules} {others} {shape}".split()

@@ -9,7 +9,8 @@ import pytest
 from denoiselab import cli as command_line
 from denoiselab.commands import train
 from denoiselab.report.rerun import command
-from denoiselab.report.trials import labelled, rows
+from denoiselab.report.trials import labelled, rows, setting_keys
+from denoiselab.settings.model import filled
 from denoiselab.settings.shipped import RESULTS
 from denoiselab.workspace.bundles import read_bundle
 from denoiselab.workspace.results import Results
@@ -32,6 +33,10 @@ def test_for_one_of_our_trials_of_each_model(plan):
     trials = labelled(read_bundle(RESULTS), [])
     for trial in rows(trials.drop_duplicates(["network", "subset"], keep="last")):
         (again,) = plan(command(trial)).trials
+        if "model.warm_up" in trial:  # deleted since, so the id cannot come back
+            stored = {key: trial[key] for key in setting_keys(trial) if key != "model.warm_up"}
+            assert stored.items() <= filled(again.settings).items()
+            continue
         # The second half of an id is the code's revision, which no command can bring back.
         assert again.id.startswith(trial["trial"][: 14 if trial["old_code"] else None]), command(trial)
 

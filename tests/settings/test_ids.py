@@ -134,11 +134,6 @@ def test_a_trial_keeps_its_id_through_a_job_file(alpha, lr, seed):
     assert Trial.from_json(made.to_json()).id == made.id
 
 
-def test_the_initial_weights_of_dgsn_plus_follow_its_width():
-    scales = [found.model.init_scale for found in trials("model=dgsn-plus", "model.width=25,2500,auto")]
-    assert scales == [0.07, 0.007, 0.035]  # on digits `auto` is 128 units, and its own rule 0.8 / (2 √128)
-
-
 @pytest.mark.parametrize(
     ("given", "named"),
     [

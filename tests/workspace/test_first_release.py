@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -58,7 +59,19 @@ def test_its_pickled_estimators_predict_the_same(name):
     assert type(estimator).__name__ in repr(estimator)  # which reads every parameter
 
 
-@pytest.mark.parametrize("model", [*NETWORKS, "svm-rbf", "svm-poly"])
+def test_its_dgsn_plus_is_still_a_candidate_for_best_though_a_setting_is_gone(cli, old):
+    (info,) = stored(old, "dgsn-plus", "model.json").values()
+    assert "warm_up" in info["trial"]["model"]
+    for record in map(old.read_trial, old.ended()):
+        if record.model != "dgsn-plus":
+            shutil.rmtree(old.folder(record.trial))
+    result = cli("predict", "best", "new.csv")
+    expected = pd.read_csv(f"predictions/{info['trial']['id']}.csv").label
+    assert pd.read_csv(io.StringIO(result.out)).label.equals(expected)
+    assert "other code" not in result.err
+
+
+@pytest.mark.parametrize("model", ["sdaic", "dbn", "dgsn", "probe", "svm-rbf", "svm-poly"])
 def test_a_command_that_states_its_settings_trains_nothing_again(cli, old, model):
     before = made.snapshot(old.root / "trials"), made.snapshot(old.root / "stages")
     data = (

@@ -13,7 +13,6 @@ from denoiselab.report.select import best_first
 from denoiselab.settings.catalogue import label
 from denoiselab.settings.data import parse_data
 from denoiselab.settings.fingerprint import digest
-from denoiselab.settings.model import parse_model
 from denoiselab.settings.revisions import is_built_in, revision
 from denoiselab.workspace import Record, Workspace
 
@@ -131,7 +130,7 @@ def _is_current(workspace: Workspace, record: Record) -> bool:
 
 
 def _classes(workspace: Workspace, record: Record) -> Iterable[str]:
-    return parse_model(workspace.model_info(record.trial).trial["model"]).classes()
+    return workspace.model_info(record.trial).model().classes()
 
 
 def _checksums(workspace: Workspace, records: Mapping[str, Record]) -> dict[str, str]:

@@ -13,7 +13,7 @@ from denoiselab.estimators.best import best_trial
 from denoiselab.estimators.uses import PREDICT, Use
 from denoiselab.report.names import printable
 from denoiselab.settings.checks import explained
-from denoiselab.settings.model import ModelSettings, parse_model
+from denoiselab.settings.model import ModelSettings
 from denoiselab.settings.revisions import is_built_in, revision
 from denoiselab.training.rare_classes import shares
 from denoiselab.workspace import Workspace
@@ -47,7 +47,7 @@ def open_trial(workspace: Workspace, name: str, use: Use = PREDICT) -> SavedTria
         raise UserError(f"{use.who_can} Trial {record.trial} is of {record.model}.")
     weights, info = workspace.weights(record.trial), workspace.model_info(record.trial)
     with explained("model", f"Trial {record.trial}: "):
-        settings = parse_model(info.trial["model"])
+        settings = info.model()
     _check_code(record, info, settings)
     if use.needs_decoder:
         _check_it_can_decode(record, weights)
@@ -60,7 +60,7 @@ def predictor_of(info: ModelInfo, weights: Mapping[str, np.ndarray]) -> "Predict
     from denoiselab.estimators.predictor import Predictor  # late, so that no mistake waits for PyTorch
 
     sizes = info.data_schema["features"], len(info.classes)
-    return Predictor(parse_model(info.trial["model"]), weights, info.trial["precision"], *sizes)
+    return Predictor(info.model(), weights, info.trial["precision"], *sizes)
 
 
 def predictions(predictor: "Predictor", classes: list[str], x: np.ndarray) -> pd.DataFrame:

@@ -1,7 +1,5 @@
 """The dGSN with a few changes of our own. Like it, this one is blind to the order of the pixels."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 
@@ -50,11 +48,6 @@ class DGSNPlus(DGSN):
     def hybrid(self, generative: Tensor, discriminative: Tensor, lambda_: Tensor) -> Tensor:
         weighted = self.generative_weight[:, 0] * generative, self.class_weight[:, 0] * discriminative
         return super().hybrid(*weighted, lambda_)
-
-    def rates(self, epoch: int) -> list[float]:
-        """They rise in equal steps over the first `warm_up` share of the epochs."""
-        rising = [math.ceil(member["warm_up"] * member["epochs"]) for member in self.members.settings]
-        return [rate * min(1, (epoch + 1) / (1 + n)) for rate, n in zip(super().rates(epoch), rising)]
 
     def averaging_steps(self, epoch: int) -> list[float]:
         """How far the average moves to this epoch's weights. It spans an `averaging` share of the past."""

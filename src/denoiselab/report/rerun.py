@@ -9,7 +9,7 @@ from typing import Any
 
 from denoiselab.report.trials import Row, setting_keys
 from denoiselab.settings.data import OWN_SOURCES
-from denoiselab.settings.model import filled
+from denoiselab.settings.model import deleted_settings, filled
 from denoiselab.settings.shipped import CONF
 from denoiselab.workspace.privacy import shareable
 
@@ -19,7 +19,7 @@ _BARE_WORD = re.compile(r"(?!(true|false|null|inf|nan)$)[a-z_][\w.-]*", re.ASCII
 
 
 def command(trial: Row) -> str:
-    """It states every setting, so that it gives this trial's id even after a default has moved."""
+    """It states every setting that still exists, so that a change of a default does not move its id."""
     launched: list[str] = []
     with suppress(ValueError):  # a bundle may hold any text
         launched = shlex.split(shareable(trial["command"]))
@@ -39,7 +39,8 @@ def command(trial: Row) -> str:
     implied = ["model.family", "data.name", "model.name" if choices["model"] == trial["model"] else ""]
     words = [f"{key}={value}" for key, value in choices.items()]
     settings = filled({key: trial[key] for key in setting_keys(trial)})
-    for key in sorted(settings.keys() - implied):
+    deleted = [f"model.{key}" for key in deleted_settings(trial.get("model.variant"))]
+    for key in sorted(settings.keys() - implied - set(deleted)):
         words.append(f"{'++' if key.startswith(tuple(own)) else ''}{key}={_for_hydra(settings[key])}")
     return shlex.join(["denoiselab", "train", *config, *words, f"seed={trial['seed']}"])
 

@@ -25,13 +25,7 @@ def _times(a: Any, b: Any) -> Any:
     return "auto" if "auto" in f"{a} {b}" else a * b
 
 
-def _over_root(value: float, width: Any) -> float | str:
-    units = str(width).removesuffix(" or auto")
-    return float(f"{value / int(units) ** 0.5:.2g}") if units.isdigit() and int(units) else "auto"
-
-
 OmegaConf.register_new_resolver("denoiselab.times", _times, replace=True)
-OmegaConf.register_new_resolver("denoiselab.over_root", _over_root, replace=True)
 
 
 class Composer:

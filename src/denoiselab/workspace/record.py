@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from denoiselab.errors import UserError
 from denoiselab.settings.manifest import Manifest
+from denoiselab.settings.model import ModelSettings, deleted_settings, parse_model
 
 FORMAT = 1
 
@@ -75,6 +76,11 @@ class ModelInfo(BaseModel):
     image_shape: list[int] | None
     data_schema: dict[str, Any]  # Dataset.schema
     merged: bool = False  # trained in another workspace: the classes that `trial` names are not trusted
+
+    def model(self) -> ModelSettings:
+        stored = self.trial["model"]
+        deleted = deleted_settings(stored.get("variant"))
+        return parse_model({key: value for key, value in stored.items() if key not in deleted})
 
 
 Stored = TypeVar("Stored", bound=BaseModel)

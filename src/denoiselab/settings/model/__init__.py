@@ -10,7 +10,7 @@ from denoiselab.errors import UserError
 from denoiselab.settings.model.auto import DataSize, resolve_auto
 from denoiselab.settings.model.base import Count, ModelSettings, NonNegative, Positive
 from denoiselab.settings.model.baseline import BaselineSettings
-from denoiselab.settings.model.dgsn import DGSNPlusSettings, DGSNSettings
+from denoiselab.settings.model.dgsn import VARIANTS, DGSNPlusSettings, DGSNSettings
 from denoiselab.settings.model.greedy import ProbeSettings, StackSettings
 from denoiselab.settings.model.svm import SVMSettings
 
@@ -45,6 +45,11 @@ def filled(settings: Mapping[str, Any]) -> dict[str, Any]:
     model = undotted(settings)
     earlier = _schema(model).earlier_values() if model.get("family") in FAMILIES else {}
     return {f"model.{key}": value for key, value in earlier.items()} | dict(settings)
+
+
+def deleted_settings(variant: Any) -> set[str]:
+    """Those that stored trials of a built-in variant may have. They only shaped the training."""
+    return {"warm_up"} if variant in ("dgsn-plus", VARIANTS["dgsn-plus"]) else set()
 
 
 def stored_classes(settings: Mapping[str, Any]) -> list[str]:

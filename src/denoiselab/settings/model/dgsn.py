@@ -128,7 +128,6 @@ class DGSNPlusSettings(DGSNSettings):
     generative_weight: NonNegative
     class_weight: Positive
     clip: NonNegative
-    warm_up: ProperShare
     averaging: Share
     pseudo_label_weight: NonNegative = 0.0
 
