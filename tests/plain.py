@@ -109,6 +109,8 @@ def dgsn_chain(p, x, settings, noise=None):
                 k == K and i % 2 == 0 and i < d
             ):  # unread, so it gets no noise
                 paths = [h[i - 1] @ W[i - 1]] + ([] if h[i + 1] is None else [W[i] @ h[i + 1]])
+                if settings.get("laterals") and i < d and h[i] is not None:
+                    paths[0] = paths[0] + h[i] @ p[f"V.{i - 1}.weight"]
                 h[i] = (
                     sum(unit(i, a) for a in paths) if settings["unit"] == "two-path" else unit(i, sum(paths))
                 )

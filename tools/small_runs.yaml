@@ -71,6 +71,7 @@ once:
     clip: 0.1
     averaging: 0.5
   dgsn-plus in bf16: {<<: *plus, precision: bf16}
+  dgsn-plus, laterals: {<<: *plus, laterals: true}
   dgsn-plus, masked: {<<: *plus, corruption: mask, class_layer: rectifier, visible: clamped}
   dgsn-plus, few labels: {<<: *plus, pseudo_label_weight: 1.0, labelled_rows: 20, init_scale: 0.6}
 

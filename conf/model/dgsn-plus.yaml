@@ -10,6 +10,7 @@ centred: true           # layer 1 sees the input less its training mean
 corruption: gaussian    # of what layer 1 sees, in training: gaussian, mask or none
 corruption_level: 0.3 or auto  # the noise's standard deviation, or the masked share
 sigma: 0.15 or auto
+laterals: false         # paper A's weights V among the units of each hidden layer
 class_layer: softmax    # softmax, with cross-entropy; rectifier, with the paper's squared error
 generative_weight: 10.0
 class_weight: 0.2       # a rectifier's squared error needs about 30 times as much

@@ -231,6 +231,8 @@ def test_the_dgsn_follows_the_hybrid_cost_with_momentum_and_schedules(follow, sh
         "model.corruption=gaussian model.visible=fed-back",
         "model.corruption=mask model.visible=fed-back model.depth=2",
         "model.corruption=mask model.visible=clamped",
+        "model.laterals=true",
+        "model.laterals=true model.unit=two-path model.depth=2",
         "model.corruption=none model.class_layer=rectifier model.centred=false",
     ],
 )

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from denoiselab.errors import UserError
 from denoiselab.settings.compose import model_settings
 from denoiselab.settings.fingerprint import digest, source_hashes
-from denoiselab.settings.model import filled
+from denoiselab.settings.model import filled, parse_model
 from denoiselab.settings.revisions import revision
 from denoiselab.settings.trial import Trial
 
@@ -76,6 +76,7 @@ def test_hydras_range_gives_the_trials_that_a_user_types():
         "model=mlp model.pretrain_lr=0.1,0.2 model.alpha=0.1,0.2",
         "model=sdaic model.iterations=10,30 model.global_lr=0.1,0.2",
         "model=dgsn model.depth=1 model.width=10,20",
+        "model=dgsn-plus model.depth=1 model.laterals=false,true",
         "data=mnist data.source=original,rebuilt",
         "model=dgsn-plus model.corruption=none model.corruption_level=0.1,0.2 model.class_sigma=0,0.1",
     ],
@@ -132,6 +133,13 @@ def test_a_trial_keeps_its_id_through_a_job_file(alpha, lr, seed):
     base = trial()
     made = Trial(model_settings("sdaic", alpha=alpha, lr=lr), base.data, seed, "auto", base.data_checksum)
     assert Trial.from_json(made.to_json()).id == made.id
+
+
+def test_a_stored_variant_of_dgsn_plus_gains_the_settings_that_are_newer_than_it():
+    today = model_settings("dgsn-plus", variant="mine.Plus").model_dump()
+    stored = {key: value for key, value in today.items() if key not in ("laterals", "pseudo_label_weight")}
+    model = parse_model(stored)
+    assert (model.lightning_module, model.laterals) == ("DGSNPlusTraining", False)
 
 
 @pytest.mark.parametrize(

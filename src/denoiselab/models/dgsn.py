@@ -31,6 +31,10 @@ class DGSN(Classifier):
         """What layer 1 sees of the visible layer."""
         return visible
 
+    def with_laterals(self, layer: int, below: Tensor, previous: Tensor | None) -> Tensor:
+        """The input from below, plus what a layer gets from its own last state. The paper's gets nothing."""
+        return below
+
     def hidden(self, layer: int, below: Tensor, above: Tensor | None, noise: Noise | None) -> Tensor:
         """Layer 1 to d, given its inputs W·below and W'ᵀ·above."""
         if self.two_paths and above is not None:
@@ -54,7 +58,7 @@ class DGSN(Classifier):
             if layer == 1 or layer - 1 in h:
                 below = seen if layer == 1 else W[layer - 1](h[layer - 1])
                 above = W[layer].T(h[layer + 1]) if layer + 1 in h else None
-                h[layer] = self.hidden(layer, below, above, noise)
+                h[layer] = self.hidden(layer, self.with_laterals(layer, below, h.get(layer)), above, noise)
 
         for k in range(1, self.walkbacks + 1):
             last = k == self.walkbacks

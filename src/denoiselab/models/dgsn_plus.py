@@ -1,9 +1,11 @@
 """The dGSN with a few changes of our own. Like it, this one is blind to the order of the pixels."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
-from denoiselab.cohort import Members, Noise, precise
+from denoiselab.cohort import Matrix, Members, Noise, precise
 from denoiselab.models.dgsn import DGSN
 from denoiselab.models.units import one_hot
 
@@ -19,6 +21,8 @@ class DGSNPlus(DGSN):
         self.level = members.each("corruption_level")
         self.generative_weight = members.each("generative_weight")
         self.class_weight = members.each("class_weight")
+        linked = self.b[1:-1] if members.shared("laterals") else []
+        self.V: Any = nn.ModuleList(Matrix(b.new_zeros(len(b), b.shape[2], b.shape[2])) for b in linked)
 
     @torch.no_grad()
     def centre_on(self, x: Tensor) -> None:  # (1, rows, inputs)
@@ -35,6 +39,12 @@ class DGSNPlus(DGSN):
         if self.corruption == "mask":
             return masked(centred, self.level, noise.uniform(self.inputs))
         return centred.addcmul(self.level.to(centred.dtype), noise.gaussian(self.inputs))
+
+    def with_laterals(self, layer: int, below: Tensor, previous: Tensor | None) -> Tensor:
+        """As in paper A, hidden units excite and inhibit each other through V. They settle by walkbacks."""
+        if previous is None or layer > len(self.V):
+            return below
+        return below + self.V[layer - 1](previous)
 
     def hidden(self, layer: int, below: Tensor, above: Tensor | None, noise: Noise | None) -> Tensor:
         """A rectified class unit that falls silent stays so. Under a softmax none can."""

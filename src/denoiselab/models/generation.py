@@ -71,7 +71,8 @@ def walkback_chain(network: DGSN, classes: Tensor, steps: int, noise: Noise) -> 
         h[0] = network.sense(visible + VISIBLE_NOISE * noise.gaussian(network.inputs), noise)
         for layer in [*range(1, d)] * (2 if afresh else 1):
             above = W[layer].T(h[layer + 1]) if layer + 1 in h else None
-            h[layer] = network.hidden(layer, W[layer - 1](h[layer - 1]), above, noise)
+            below = network.with_laterals(layer, W[layer - 1](h[layer - 1]), h.get(layer))
+            h[layer] = network.hidden(layer, below, above, noise)
         visible = (W[0].T(h[1]) + network.b[0]).clamp(0, 1)
     return visible
 

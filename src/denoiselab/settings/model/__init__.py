@@ -64,7 +64,8 @@ def stored_classes(settings: Mapping[str, Any]) -> list[str]:
 def _schema(raw: Mapping[str, Any]) -> type[ModelSettings]:
     if str(raw.get("family")) not in FAMILIES:
         raise UserError(f"model.family must be one of {', '.join(FAMILIES)}, not {raw.get('family')}.")
-    # A user's subclass of dgsn-plus is known by its settings.
+    # A user's subclass of dgsn-plus is known by its settings, of which a stored one lacks the newer.
     added = DGSNPlusSettings.model_fields.keys() - DGSNSettings.model_fields.keys()
+    added -= DGSNPlusSettings.earlier_values().keys()
     plus = raw["family"] == "dgsn" and (raw.get("variant") == "dgsn-plus" or added <= raw.keys())
     return DGSNPlusSettings if plus else FAMILIES[raw["family"]]

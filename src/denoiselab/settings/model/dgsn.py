@@ -89,12 +89,15 @@ class DGSNSettings(ModelSettings):
     def advice(self) -> str:
         return "Try another model.init_scale or model.lr, more epochs, or a lower model.lambda_end."
 
+    def lateral_weights(self) -> int:
+        return 0
+
     def costs(self, features: int, classes: int) -> dict[str, Cost]:
         sizes, K = [features, *[self.width] * (self.depth - 1), classes], self.walkbacks
         first, *upper = (below * above for below, above in pairwise(sizes))
         ways_up = 1 if self.visible == "clamped" else K
-        forward = (K + ways_up) * first + 2 * (K - 1) * sum(upper)
-        weights, uses = first + sum(upper), 2 * K * self.depth
+        forward = (K + ways_up) * first + 2 * (K - 1) * sum(upper) + (K - 1) * self.lateral_weights()
+        weights, uses = first + sum(upper) + self.lateral_weights(), 2 * K * self.depth
         return {"train": Cost(self.epochs, weights, 3 * forward, K * sum(sizes), uses, forward)}
 
     def without_effect(self) -> set[str]:
@@ -130,9 +133,15 @@ class DGSNPlusSettings(DGSNSettings):
     clip: NonNegative
     averaging: Share
     pseudo_label_weight: NonNegative = 0.0
+    laterals: bool = False
+
+    def lateral_weights(self) -> int:
+        return self.laterals * (self.depth - 1) * self.width**2
 
     def without_effect(self) -> set[str]:
         idle = super().without_effect()
+        if "width" in idle:
+            idle |= {"laterals"}
         if self.class_layer == "softmax":
             idle |= {"class_sigma", "class_gradient"}
         return idle | {"corruption_level"} if self.corruption == "none" else idle
