@@ -4,6 +4,7 @@ scale: paper
 fixed:
   model: dgsn-plus
   model.width: [1000, 2000]
+  model.laterals: true
   model.class_layer: rectifier
   model.class_weight: 3
   model.sigma: 0.2
@@ -18,6 +19,7 @@ grids:
   - &plain
     data: [mnist-basic, mnist-rot]
     model.corruption_level: [0.3, 0.45]
+  - {<<: *plain, model.laterals: false}
   - {<<: *plain, data: mnist, model.epochs: 250, model.lr_decay: 0.99}
   - {<<: *plain, data: rectangles, model.generative_weight: [10, 100]}
   - data: [mnist-back-rand, mnist-back-image, mnist-rot-back-image, rectangles-image]
@@ -43,6 +45,13 @@ tables:
       - kamyshanska2013, other
       - salakhutdinov2010, other
     quote: [dGSN-3, SDAIC-3, SDAE-3, PGBM+DN-1, Ladder network (AMLP), Gated softmax, AES, DBM]
+  laterals:
+    number: Lateral weights
+    title: Errors of dGSN-plus with and without lateral weights
+    where: {data: [mnist-basic, mnist-rot]}
+    rows: data
+    columns: model.laterals
+    measures: [valid_error, test_error]
 
 figures:
   reconstructions:

@@ -96,6 +96,7 @@ include:
         model.corruption: gaussian
         model.corruption_level: 0.3
         model.sigma: 0.2
+        model.laterals: true
         model.class_layer: rectifier
         model.generative_weight: 10
         model.class_weight: 3
@@ -105,6 +106,7 @@ include:
         model.lr_decay: 0.995
         model.validate_every: 10
         seed: [0, 1, 2]
+      - {<<: *plus, data: mnist-rot, model.laterals: false, seed: 0}
       - {<<: *plus, data: [rectangles, ocr-letters], seed: 0}
       - {<<: *plus, data: mnist, model.epochs: 250, model.lr_decay: 0.99, seed: 0}
       - <<: *plus
