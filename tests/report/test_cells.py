@@ -5,6 +5,7 @@ from report.made import ids
 
 from denoiselab.report.keep import lean
 from denoiselab.report.tables import pivot
+from denoiselab.settings.compose import model_settings
 
 FULL = {"width": 1000, "epochs": 500, "sigma": 0.1, "source": "rebuilt"}
 
@@ -98,10 +99,17 @@ def test_every_launch_of_a_papers_sweep_fills_one_table_by_its_trials_own_size(m
         [made.trial("svm-rbf", "rectangles", test=30, source="rebuilt")], "dgsn-table1", launch="core"
     )
     assert made.lines("table1") == [["mnist-rot r", "–", "9.00"], ["rectangles r", "30.00", "20.00 x"]]
-    assert ["trials of its grid", "", "1 of 6"] in made.lines("table1", minor=True)  # two inputs, three seeds
     view = made.view("table1")
     assert [cell["status"] for cell in view.shown].count("not run") == 7 * 7 - 3
     assert not bold(view)
+
+
+def test_a_trial_covers_a_point_of_the_grid_only_with_all_of_its_settings(made):
+    point = model_settings("dgsn", validate_every=5).effective() | {"source": "rebuilt"}
+    made.launch([made.trial("dgsn", "mnist-rot", **point | {"lr": 0.2})], "dgsn-table1")
+    assert ["trials of its grid", "0 of 6 +1"] in made.lines("table1", minor=True)  # two inputs, three seeds
+    made.launch([made.trial("dgsn", "mnist-rot", **point)], "dgsn-table1")
+    assert ["trials of its grid", "1 of 6 +1"] in made.lines("table1", minor=True)
 
 
 @pytest.mark.parametrize(

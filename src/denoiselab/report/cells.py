@@ -152,7 +152,8 @@ def _add_grid_coverage(
         points = wanted.get(cell["place"], [])
         cell["in_grid"] = bool(points)
         if points and not cell["reduced"]:
-            axes = [*varied(points), "seed"]
+            stated = {key for point in points for key in point if key.startswith("model.")}
+            axes = [*stated, *varied(points), "seed"]
             own = [t for t in ended if (t["place"], t["old_code"]) == (cell["place"], cell["old_code"])]
             run = {tuple(map(trial.get, axes)) for trial in own}
             cell["covered"] = sum(tuple(map(point.get, axes)) in run for point in points)
