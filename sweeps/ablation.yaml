@@ -16,12 +16,6 @@ grids:
   - {<<: *rot, model.name: without clipping, model.clip: 0}
   - {<<: *rot, model.name: without averaging, model.averaging: 0}
   - {<<: *rot, model.name: without our schedules, model.lr: 0.1, model.lambda_end: 0.0066}
-  - &unguarded
-    <<: *rot
-    model.name: without the softmax or clipping
-    model.class_layer: rectifier
-    model.class_weight: 6
-    model.clip: 0
 
   - &noisy
     data: mnist-back-rand
@@ -36,7 +30,6 @@ grids:
   - {<<: *noisy, model.name: without clipping, model.clip: 0}
   - {<<: *noisy, model.name: without averaging, model.averaging: 0}
   - {<<: *noisy, model.name: without our schedules, model.lr: 0.1, model.lambda_end: 0.0066}
-  - {<<: [*noisy, *unguarded]}
 
 tables:
   ablation:

@@ -66,7 +66,7 @@ def test_on_a_papers_data_a_smaller_run_gets_the_rules(smaller):
         ("beyond", "6a7f5996476c"),
         ("core", "a3a4a7189c17"),
         ("laptop", "5c681672be44"),
-        ("beyond-laptop", "3c155e4b1c96"),
+        ("beyond-laptop", "6e0cf3278708"),
         ("quick", "09d18a668231"),
     ],
 )
