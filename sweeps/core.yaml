@@ -24,7 +24,7 @@ include:
         model.global_epochs: 0
         model.global_lr: 0.0001
         model.finetune_batch_size: 10
-        model.lr: [0.05, 0.1]
+        model.lr: [0.05, 0.1, 0.15]
         model.epochs: 60
         model.patience: 60  # high rates start slowly and end best
         model.validate_every: 1

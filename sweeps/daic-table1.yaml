@@ -15,7 +15,7 @@ grids:
     model.pretrain_epochs: [50, 150]
     model.pretrain_lr: [0.00025, 0.0005, 0.001]
     model.finetune_batch_size: 10
-    model.lr: [0.025, 0.05, 0.1]
+    model.lr: [0.05, 0.1, 0.15]
     model.epochs: 60
     model.patience: 60  # high rates start slowly and end best
   - {<<: *digits, model.depth: 6, model.pretrain_epochs: 150}

@@ -81,7 +81,7 @@ def test_a_users_model_joins_a_papers_table(without_import, tmp_path):
 def test_a_variant_of_dgsn_plus_trains_as_one(cli, tmp_path):
     (tmp_path / "model").mkdir()
     (tmp_path / "plain_plus.py").write_text(
-        "from denoiselab.models.dgsn_plus import DGSNPlus\nclass Same(DGSNPlus): pass\n"
+        "from denoiselab.models.dgsn_plus import DGSNPlus\nclass Same(DGSNPlus): V = 'not our laterals'\n"
     )
     (tmp_path / "model/same.yaml").write_text(
         "defaults: [dgsn-plus, _self_]\nname: same\nvariant: plain_plus.Same\n"

@@ -8,7 +8,7 @@ import pytest
 
 from denoiselab import cli as command_line
 from denoiselab.commands import train
-from denoiselab.report.rerun import command
+from denoiselab.report.rerun import command, left_out
 from denoiselab.report.trials import labelled, rows, setting_keys
 from denoiselab.settings.model import filled
 from denoiselab.settings.shipped import RESULTS
@@ -35,6 +35,7 @@ def test_for_one_of_our_trials_of_each_model(plan):
         (again,) = plan(command(trial)).trials
         if "model.warm_up" in trial:  # deleted since, so the id cannot come back
             stored = {key: trial[key] for key in setting_keys(trial) if key != "model.warm_up"}
+            assert left_out(trial) == ["model.warm_up"]
             assert stored.items() <= filled(again.settings).items()
             continue
         # The second half of an id is the code's revision, which no command can bring back.

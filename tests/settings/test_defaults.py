@@ -62,9 +62,9 @@ def test_on_a_papers_data_a_smaller_run_gets_the_rules(smaller):
 @pytest.mark.parametrize(
     ("sweep", "hashed"),
     [
-        ("papers", "6b4cf1fa5826"),
+        ("papers", "6b445cf359cc"),
         ("beyond", "6a7f5996476c"),
-        ("core", "a3a4a7189c17"),
+        ("core", "036411150777"),
         ("laptop", "5c681672be44"),
         ("beyond-laptop", "6e0cf3278708"),
         ("quick", "09d18a668231"),

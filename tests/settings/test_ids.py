@@ -135,6 +135,13 @@ def test_a_trial_keeps_its_id_through_a_job_file(alpha, lr, seed):
     assert Trial.from_json(made.to_json()).id == made.id
 
 
+def test_a_job_that_was_queued_with_a_deleted_setting_reads_as_todays_trial():
+    today = trial("model=dgsn-plus")
+    queued = today.to_json()
+    queued["model"]["warm_up"] = 0.02
+    assert Trial.from_json(queued).id == today.id
+
+
 def test_a_stored_variant_of_dgsn_plus_gains_the_settings_that_are_newer_than_it():
     today = model_settings("dgsn-plus", variant="mine.Plus").model_dump()
     stored = {key: value for key, value in today.items() if key not in ("laterals", "pseudo_label_weight")}

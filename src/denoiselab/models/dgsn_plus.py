@@ -13,6 +13,8 @@ from denoiselab.models.units import one_hot
 class DGSNPlus(DGSN):
     """With each change switched off, it is paper B's model. `DGSNPlusTraining` clips and averages."""
 
+    has_laterals = False
+
     def __init__(self, members: Members, inputs: int, classes: int) -> None:
         super().__init__(members, inputs, classes)
         self.input_mean = nn.Buffer(torch.zeros_like(self.b[0]))
@@ -21,8 +23,10 @@ class DGSNPlus(DGSN):
         self.level = members.each("corruption_level")
         self.generative_weight = members.each("generative_weight")
         self.class_weight = members.each("class_weight")
-        linked = self.b[1:-1] if members.shared("laterals") else []
-        self.V: Any = nn.ModuleList(Matrix(b.new_zeros(len(b), b.shape[2], b.shape[2])) for b in linked)
+        self.has_laterals = members.shared("laterals")
+        if self.has_laterals:
+            shape = len(members), members.shared("width"), members.shared("width")
+            self.V: Any = nn.ModuleList(Matrix(self.b[0].new_zeros(shape)) for _ in range(self.depth - 1))
 
     @torch.no_grad()
     def centre_on(self, x: Tensor) -> None:  # (1, rows, inputs)
@@ -42,7 +46,7 @@ class DGSNPlus(DGSN):
 
     def with_laterals(self, layer: int, below: Tensor, previous: Tensor | None) -> Tensor:
         """As in paper A, hidden units excite and inhibit each other through V. They settle by walkbacks."""
-        if previous is None or layer > len(self.V):
+        if not self.has_laterals or previous is None or layer == self.depth:
             return below
         return below + self.V[layer - 1](previous)
 

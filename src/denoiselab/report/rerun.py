@@ -39,10 +39,14 @@ def command(trial: Row) -> str:
     implied = ["model.family", "data.name", "model.name" if choices["model"] == trial["model"] else ""]
     words = [f"{key}={value}" for key, value in choices.items()]
     settings = filled({key: trial[key] for key in setting_keys(trial)})
-    deleted = [f"model.{key}" for key in deleted_settings(trial.get("model.variant"))]
-    for key in sorted(settings.keys() - implied - set(deleted)):
+    for key in sorted(settings.keys() - implied - set(left_out(trial))):
         words.append(f"{'++' if key.startswith(tuple(own)) else ''}{key}={_for_hydra(settings[key])}")
     return shlex.join(["denoiselab", "train", *config, *words, f"seed={trial['seed']}"])
+
+
+def left_out(trial: Row) -> list[str]:
+    """The trial's settings that no longer exist. Without them, its command names another trial."""
+    return [key for name in deleted_settings(trial.get("model.variant")) if (key := f"model.{name}") in trial]
 
 
 def _shipped_model(trial: Row) -> str:

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from denoiselab.settings.data import DataSettings, parse_data
 from denoiselab.settings.fingerprint import digest
-from denoiselab.settings.model import ModelSettings, parse_model
+from denoiselab.settings.model import ModelSettings, parse_stored
 from denoiselab.settings.model.greedy import GreedySettings
 from denoiselab.settings.revisions import revision
 
@@ -78,5 +78,5 @@ class Trial:
 
     @classmethod
     def from_json(cls, raw: Mapping[str, Any]) -> Self:
-        model, data = parse_model(raw["model"]), parse_data(raw["data"])
+        model, data = parse_stored(raw["model"]), parse_data(raw["data"])
         return cls(model, data, raw["seed"], raw["precision"], raw["data_checksum"])

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from denoiselab.errors import UserError
 from denoiselab.settings.manifest import Manifest
-from denoiselab.settings.model import ModelSettings, deleted_settings, parse_model
+from denoiselab.settings.model import ModelSettings, parse_stored
 
 FORMAT = 1
 
@@ -78,9 +78,7 @@ class ModelInfo(BaseModel):
     merged: bool = False  # trained in another workspace: the classes that `trial` names are not trusted
 
     def model(self) -> ModelSettings:
-        stored = self.trial["model"]
-        deleted = deleted_settings(stored.get("variant"))
-        return parse_model({key: value for key, value in stored.items() if key not in deleted})
+        return parse_stored(self.trial["model"])
 
 
 Stored = TypeVar("Stored", bound=BaseModel)

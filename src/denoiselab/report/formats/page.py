@@ -48,6 +48,7 @@ def render(
     environment.globals |= {"names": names, "verdicts": verdicts, "marks": tables.MARKS, "report": report}
     environment.globals |= {"files": files, "trials": dict(zip(listed["trial"], rows(listed)))}
     environment.filters |= {"picture": _picture, "forest": _forest, "command": rerun.command}
+    environment.filters["left_out"] = rerun.left_out
     environment.filters["curves"] = partial(_curves, results=report.results)
     environment.filters["confusions"] = partial(_confusions, trials=trials, results=report.results)
     # The papers' claims are left out of a report that has none of their sweeps.

@@ -29,6 +29,11 @@ def parse_model(raw: Mapping[str, Any]) -> ModelSettings:
     return _schema(raw).model_validate(raw)
 
 
+def parse_stored(stored: Mapping[str, Any]) -> ModelSettings:
+    deleted = deleted_settings(stored.get("variant"))
+    return parse_model({key: value for key, value in stored.items() if key not in deleted})
+
+
 def with_defaults(raw: Mapping[str, Any], size: DataSize | None) -> dict[str, Any]:
     """These settings, with a plain value for each `auto`. Without data, the papers' values stand."""
     schema = _schema(raw)
