@@ -13,7 +13,7 @@ from denoiselab.models.units import one_hot
 class DGSNPlus(DGSN):
     """With each change switched off, it is paper B's model. `DGSNPlusTraining` clips and averages."""
 
-    has_laterals = False
+    has_laterals = False  # for a network that was pickled without this setting
 
     def __init__(self, members: Members, inputs: int, classes: int) -> None:
         super().__init__(members, inputs, classes)
