@@ -226,6 +226,16 @@ def test_an_included_sweep_may_take_other_grids_for_its_tables(cli, tmp_path, wo
     assert (manifest.name, list(manifest.tables), len(manifest.trials)) == ("daic-depth", ["depth"], 2)
 
 
+def test_a_sweep_that_is_included_twice_has_one_manifest_and_its_trials_keep_their_order(tmp_path):
+    order = [("daic-depth", 1), ("daic-table1", 2), ("daic-depth", [3, 1])]
+    parts = [f"{{sweep: {name}, grids: [{{model: svm-rbf, model.C: {C}}}]}}" for name, C in order]
+    (tmp_path / "twice.yaml").write_text(f"include: [{', '.join(parts)}]")
+    planned = plan("sweep", tmp_path / "twice.yaml")
+    assert [trial.model.C for trial in planned.trials] == [1, 2, 3]
+    listed = [(m.name, [trial.settings["model.C"] for trial in m.trials]) for m in planned.manifests]
+    assert listed == [("daic-depth", [1, 3]), ("daic-table1", [2])]
+
+
 def test_core_takes_its_points_from_the_full_sweeps_and_owes_nothing_to_a_default():
     def points(*sweeps):
         trials = [trial for name in sweeps for trial in plan("sweep", name, "data.source=rebuilt").trials]

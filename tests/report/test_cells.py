@@ -28,6 +28,15 @@ def test_trials_that_an_edit_withdrew_before_they_ran_are_not_missing(made):
     assert not made.report().sections[0].advice
 
 
+def test_a_launch_of_one_sweep_at_two_scales_withdraws_nothing(made):
+    made.launch([made.trial(lr=1), made.trial(lr=2, status="missing")])
+    made.launch([made.trial("dbn")], scale="paper")
+    first, second = made.results.manifests
+    second.created = first.created
+    assert made.lines() == [["digits", "5.00", "5.00 m"]]
+    assert made.report().sections[0].counts == {"finished": 2, "missing": 1}
+
+
 def test_results_that_an_edited_table_leaves_out_are_listed(made):
     made.launch([made.trial("dbn", test=2)], tables={"t": {}})
     made.launch([made.trial("sda")], tables={"t": {"where": {"model": "sda"}}})

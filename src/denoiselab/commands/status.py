@@ -7,7 +7,7 @@ from collections import Counter
 from denoiselab.errors import UserError
 from denoiselab.launch.liveness import ScannedJob, scan
 from denoiselab.launch.status import deletion_lines, failure_lines, statuses, unended_in
-from denoiselab.settings.manifest import Manifest
+from denoiselab.settings.manifest import Manifest, standing
 from denoiselab.tracking import mirror
 from denoiselab.workspace import Workspace
 
@@ -44,9 +44,8 @@ def run(args: Namespace) -> int:
 
 
 def _chosen(manifests: list[Manifest], sweep: str | None) -> list[Manifest]:
-    """Of a command that ran again after its files were edited, only the latest launch."""
-    latest = {(manifest.name, manifest.command): manifest for manifest in manifests}
-    chosen = [manifest for manifest in latest.values() if sweep in (None, manifest.name, manifest.launch)]
+    latest = [manifests[position] for position in standing(manifests)]
+    chosen = [manifest for manifest in latest if sweep in (None, manifest.name, manifest.launch)]
     if manifests and not chosen:
         names = sorted({name for manifest in manifests for name in (manifest.name, manifest.launch)})
         raise UserError(f"No sweep named {sweep} was launched here. There are: {', '.join(names)}.")

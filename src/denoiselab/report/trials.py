@@ -9,6 +9,7 @@ from denoiselab.data.named import SETS
 from denoiselab.report import names
 from denoiselab.report.declarations import Paper, Range, Where
 from denoiselab.settings import catalogue, revisions
+from denoiselab.settings.manifest import standing
 from denoiselab.workspace.results import Results
 
 Row = dict[str, Any]  # of a DataFrame, without the values that it lacks
@@ -91,8 +92,7 @@ def labelled(results: Results, papers: Sequence[Paper]) -> pd.DataFrame:
     trials["setting_id"] = group_ids(trials.assign(setting=setting), ["setting", "data", "code"])
 
     # No command will train what an edited sweep file no longer has, or a trial of an earlier revision.
-    latest = trials.groupby(["sweep", "command"])["launch"].transform("max")
-    withdrawn = (trials["launch"] < latest) | (trials["old_code"] != "")
+    withdrawn = ~trials["launch"].isin(standing(results.manifests)) | (trials["old_code"] != "")
     return trials[~withdrawn | trials["status"].isin([*ENDED, "running", "queued"])]
 
 

@@ -1,5 +1,6 @@
 """What a launch asked for. Tables, `status` and the counts of missing trials come from manifests."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -54,3 +55,9 @@ class Manifest(BaseModel):
     searched: list[str] = []  # the settings whose values a search drew
     undrawn: int = 0  # trials that its later rounds will add
     trials: list[Planned]
+
+
+def standing(manifests: Sequence[Manifest]) -> list[int]:
+    """The positions of those from each command's last launch. Its files may have changed since the others."""
+    last = {(manifest.name, manifest.command): manifest.created for manifest in manifests}
+    return [position for position, m in enumerate(manifests) if m.created == last[m.name, m.command]]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from itertools import product
+from itertools import chain, product
 from typing import Any, Literal
 
 from omegaconf import DictConfig, OmegaConf
@@ -213,6 +213,15 @@ def _check_search(overrides: Overrides, grids: Sequence[tuple[Grid, SearchSettin
         _check_applies({key: []}, [grid for grid, _ in grids])
 
 
+def _joined(parts: Sequence[tuple[SweepFile, list[Grid]]]) -> list[tuple[SweepFile, list[Grid]]]:
+    """A sweep that is included several times at one scale gets one manifest, with all its grids."""
+    joined: dict[tuple[str, str], tuple[SweepFile, list[Grid]]] = {}
+    for sweep, grids in parts:
+        if grids:
+            joined.setdefault((sweep.name, sweep.scale), (sweep, []))[1].extend(grids)
+    return list(joined.values())
+
+
 def _expand(
     expander: Expander,
     config: DictConfig,
@@ -233,13 +242,11 @@ def _expand(
     changes = [line for key, line in overrides.typed.items() if key not in selecting]
     changes += [line for key, line in overrides.of_search().items() if key != "trials"]  # more only go on
 
-    plan, created = Plan([], [], config, overrides.multirun), datetime.now(UTC)
-    for sweep, grids in parts:
-        whole = [grid for grid in grids if not searches[id(grid)]]
-        own = {trial.id: trial for grid in whole for trial in expander.trials(grid)}
+    whole = {id(grid): list(expander.trials(grid)) for grid in every if not searches[id(grid)]}
+    plan, created = Plan(list(chain(*whole.values())), [], config, overrides.multirun), datetime.now(UTC)
+    for sweep, grids in _joined(parts):
+        own = {trial.id: trial for grid in grids for trial in whole.get(id(grid), [])}
         own_searches = [search for grid in grids for search in searches[id(grid)]]
-        if not grids:
-            continue
         manifest = Manifest(
             name=sweep.name,
             launch=parts[0][0].name,
@@ -254,7 +261,6 @@ def _expand(
             searched=sorted({key for search in own_searches for key in search.dimensions}),
             trials=[Planned.of(trial) for trial in own.values()],
         )
-        plan.trials += own.values()
         plan.manifests.append(manifest)
         if own_searches:
             plan.searches.append((manifest, own_searches))
