@@ -236,6 +236,14 @@ def test_a_sweep_that_is_included_twice_has_one_manifest_and_its_trials_keep_the
     assert listed == [("daic-depth", [1, 3]), ("daic-table1", [2])]
 
 
+def test_two_included_files_of_one_name_keep_their_own_tables(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "mine.yaml").write_text(f"grids: [{{model: svm-rbf}}]\ntables: {{{name}: {{}}}}")
+    (tmp_path / "both.yaml").write_text("include: [a/mine.yaml, b/mine.yaml]")
+    assert [list(m.tables) for m in plan("sweep", tmp_path / "both.yaml").manifests] == [["a"], ["b"]]
+
+
 def test_core_takes_its_points_from_the_full_sweeps_and_owes_nothing_to_a_default():
     def points(*sweeps):
         trials = [trial for name in sweeps for trial in plan("sweep", name, "data.source=rebuilt").trials]

@@ -108,6 +108,16 @@ def test_a_manifest_is_replaced_only_by_a_launch_of_the_same_trials_and_tables(h
     assert [manifest.created.minute for manifest in home.manifests()] == [1, 3, 4, 5]
 
 
+def test_status_counts_every_part_of_a_launch_and_only_a_searchs_last_round(home, cli, monkeypatch):
+    trials = [made.trial(seed) for seed in range(3)]
+    rounds = [made.manifest(trials[:n], "search", searched=["model.lr"], undrawn=3 - n) for n in (1, 2, 3)]
+    home.merge_manifests([made.manifest(trials[:1]), made.manifest(trials[1:], scale="paper"), *rounds])
+    monkeypatch.setenv("DENOISELAB_HOME", str(home.root))
+    missing = sorted(line.split()[-2:] for line in cli("status").out.splitlines()[1:4])
+    assert missing == [["1", "noise"], ["2", "noise"], ["3", "search"]]
+    assert cli("status").out.splitlines()[4] == ""
+
+
 def test_a_truncated_stage_is_named_with_the_way_out(home):
     home.save_stage("first", Stage({"W": np.ones((4, 4), np.float32)}, made.curve(2)))
     weights = home.root / "stages" / "first" / "weights.safetensors"

@@ -59,5 +59,9 @@ class Manifest(BaseModel):
 
 def standing(manifests: Sequence[Manifest]) -> list[int]:
     """The positions of those from each command's last launch. Its files may have changed since the others."""
-    last = {(manifest.name, manifest.command): manifest.created for manifest in manifests}
-    return [position for position, m in enumerate(manifests) if m.created == last[m.name, m.command]]
+
+    def recency(manifest: Manifest) -> tuple[float, int]:
+        return manifest.created.timestamp(), -manifest.undrawn  # a search's rounds share `created`
+
+    last = {(m.name, m.command): recency(m) for m in sorted(manifests, key=recency)}
+    return [position for position, m in enumerate(manifests) if recency(m) == last[m.name, m.command]]

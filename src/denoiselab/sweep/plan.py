@@ -215,10 +215,11 @@ def _check_search(overrides: Overrides, grids: Sequence[tuple[Grid, SearchSettin
 
 def _joined(parts: Sequence[tuple[SweepFile, list[Grid]]]) -> list[tuple[SweepFile, list[Grid]]]:
     """A sweep that is included several times at one scale gets one manifest, with all its grids."""
-    joined: dict[tuple[str, str], tuple[SweepFile, list[Grid]]] = {}
+    joined: dict[str, tuple[SweepFile, list[Grid]]] = {}
     for sweep, grids in parts:
         if grids:
-            joined.setdefault((sweep.name, sweep.scale), (sweep, []))[1].extend(grids)
+            kind = str([sweep.name, sweep.scale, sweep.tables, sweep.figures])  # two files may share a name
+            joined.setdefault(kind, (sweep, []))[1].extend(grids)
     return list(joined.values())
 
 
