@@ -56,6 +56,29 @@ def test_a_claim_holds_only_when_all_its_comparisons_were_made_and_hold(made, er
     assert depths(made, errors).verdict == expected
 
 
+@pytest.mark.parametrize(
+    ("errors", "meanwhile", "final"),
+    [((12, 10, 8), "partly run", "holds"), ((12, 10, 14), "undecided", "does not hold")],
+)
+def test_a_verdict_waits_for_the_trials_that_may_change_a_winner(made, errors, meanwhile, final):
+    other_rate = made.trial("sdaic", "mnist-rot", depth=3, lr=0.1, status="missing")
+    made.launch([other_rate], "daic-depth", changes=["model.lr=0.1"])
+    judgement = depths(made, errors)
+    assert judgement.verdict == meanwhile
+    assert "trials still to run" in judgement.summary
+
+    made.results.deleted.add(other_rate.id)
+    assert made.judgement("depth-helps").verdict == final
+
+
+def test_a_verdict_waits_for_the_later_rounds_of_a_search(made):
+    depths(made, (12, 10))
+    drawn = steady(made, "sdaic", "mnist-rot", depth=3, error=8)
+    for undrawn, expected in [(24, "partly run"), (0, "holds")]:
+        made.launch(drawn, "daic-depth", undrawn=undrawn)
+        assert made.judgement("depth-helps").verdict == expected
+
+
 @pytest.mark.parametrize(("errors", "side"), [((30, 20, 10), "for"), ((10, 20, 30), "against")])
 def test_reduced_runs_only_lean_and_give_way_to_full_ones(made, errors, side):
     judgement = depths(made, errors, width=256)
@@ -112,6 +135,9 @@ def test_pooled_folds_take_their_interval_from_the_folds(made):
     assert pooled.effect.interval() == pytest.approx(
         tuple(stats.ttest_rel(*errors.values()).confidence_interval())
     )
+    assert pooled.outcome() == "holds"
+    made.launch([made.trial("dbn", "ocr-letters/5", depth=6, lr=0.1, status="missing")], "daic-table1")
+    assert made.judgement("dbn-6-equals-sda-6").comparisons[-1].outcome() == "partly run"
 
 
 def probes(made, widths):
@@ -122,6 +148,18 @@ def probes(made, widths):
             trial = made.trial("probe", "mnist-rot", module=module, width=width, measures=measures)
             made.launch([trial], "daic-probe")
     return made.judgement("codes-are-less-correlated"), values
+
+
+def test_a_comparison_across_widths_waits_for_a_width_that_is_still_to_run(made):
+    assert probes(made, (500, 1000, 2000))[0].verdict == "holds"
+    made.launch(
+        [
+            made.trial("probe", "mnist-rot", module=module, width=1500, status="missing")
+            for module in ("da", "daic")
+        ],
+        "daic-probe",
+    )
+    assert made.judgement("codes-are-less-correlated").verdict == "partly run"
 
 
 def test_correlations_are_compared_over_the_papers_widths_that_were_run(made):

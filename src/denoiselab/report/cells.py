@@ -12,6 +12,7 @@ A cell is the row of its winning setting in `trials.labelled`, with the measures
     ranking         the finished settings, best first; `axes` differ among them, and `edges` won at an end
     unequal_seeds   whether those settings have different numbers of seeds
     counts          how many of all its trials have each status
+    waiting         whether more are to run, so that its winner may change
     covered, grid   how many trials of the paper's grid have run here, and how many it has
     in_grid         whether the paper has this place; `off_grid` counts the trials here outside its grid
     folds           the cells that a pooled cell averages; `fold_count` of them are needed
@@ -114,11 +115,13 @@ def winners(spec: Spec, trials: pd.DataFrame, keys: Sequence[str]) -> list[Row]:
         summary["sd"] = measures[spec.measures[0]].std()
     counts = pd.get_dummies(trials["status"]).groupby(trials["cell"]).sum()
     summaries = rows(summary.reindex(counts.index))
+    waiting = set(trials.loc[trials["waiting"], "cell"])
 
     cells = []
     for (_, group), measured, counted in zip(groupby(settings, itemgetter("cell")), summaries, rows(counts)):
         ranked = list(group)
         cell = ranked[0] | {"trials": [], "counts": counted, "in_grid": True} | measured | _choice(ranked)
+        cell["waiting"] = cell["cell"] in waiting
         cells.append(cell | {"status": NOT_RUN} if cell["status"] == "missing" else cell)
     return cells
 
@@ -160,6 +163,7 @@ def _add_grid_coverage(
             cell |= {"grid": len(points), "off_grid": len(run) - cell["covered"]}
     launched = {cell["place"] for cell in cells if not cell["reduced"]}
     blank = {"status": NOT_RUN, "reduced": False, "in_grid": True, "seeds": 0, "trials": [], "counts": {}}
+    blank["waiting"] = False  # nobody has launched it
     return cells + [
         points[0] | blank | {"place": place} for place, points in wanted.items() if place not in launched
     ]
@@ -182,6 +186,7 @@ def _pooled_folds(cells: list[Row], spec: Table, keys: list[str]) -> list[Row]:
         cell |= {"fold_count": count, "seeds": min(fold["seeds"] for fold in group), "ranking": []}
         cell |= {key: [item for fold in group for item in fold.get(key, [])] for key in ("trials", "edges")}
         cell["counts"] = pd.DataFrame([fold["counts"] for fold in group]).sum().astype(int).to_dict()
+        cell["waiting"] = any(fold["waiting"] for fold in group)
         if len(done) == count:
             measured = [m for m in [*spec.measures, spec.select] if all(m in fold for fold in done)]
             cell |= {measure: fmean(fold[measure] for fold in done) for measure in measured}

@@ -7,7 +7,7 @@ from itertools import product
 from denoiselab.report import cells, figures
 from denoiselab.report.declarations import Gallery, Table, parse_specs
 from denoiselab.report.sections import Report
-from denoiselab.report.trials import ENDED
+from denoiselab.report.trials import SETTLED
 from denoiselab.workspace.contents import CONFUSION, CORRECT, CURVES, PROGRESS
 from denoiselab.workspace.results import File, Results
 
@@ -26,7 +26,7 @@ def trials_to_keep(results: Results) -> set[str]:
     """The winners, those that won among the trials of one launch, and the settings that wait for a seed."""
     report = Report(results)
     trials = report.trials
-    kept = set(trials.loc[~trials["status"].isin([*ENDED, "deleted"]), "setting_id"])
+    kept = set(trials.loc[~trials["status"].isin(SETTLED), "setting_id"])
     for section in report.sections:
         specs = [view.spec for view in section.views if view.spec.shows_winners]
         for manifest in (manifest for manifest in results.manifests if manifest.name == section.sweep):

@@ -122,6 +122,7 @@ def caveats(cells: Iterable[Mapping[str, Any]], partial: bool = True) -> str:
             "rebuilt data": cell["rebuilt"],
             "older code": cell["old_code"],
             "part of the grid": partial and cell.get("covered", 0) < cell.get("grid", 0),
+            "trials still to run": partial and cell.get("waiting", False),
         }
         found |= {caveat: True for caveat in applies if applies[caveat]}
     return ", ".join(found)

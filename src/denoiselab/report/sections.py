@@ -12,7 +12,7 @@ import pandas as pd
 from denoiselab.report import cells, names, published
 from denoiselab.report.declarations import Gallery, Paper, Plot, Spec, Table, parse, parse_specs, read_papers
 from denoiselab.report.select import AUC_ERROR
-from denoiselab.report.trials import ENDED, Row, labelled, rows, varied
+from denoiselab.report.trials import SETTLED, Row, labelled, rows, varied
 from denoiselab.settings.compose import Composer
 from denoiselab.settings.manifest import Manifest
 from denoiselab.settings.shipped import CONF, SWEEPS
@@ -77,7 +77,7 @@ class Section:
     @property
     def advice(self) -> list[tuple[str, str]]:
         """What is left to do, each with its command."""
-        waiting = self.trials[~self.trials["status"].isin([*ENDED, "deleted"])]
+        waiting = self.trials[~self.trials["status"].isin(SETTLED)]
         commands = sorted(set(waiting.drop_duplicates("trial", keep="last")["command"]))
         advice = [("To train the rest", re.sub(r" tracking=\w+", "", shareable(line))) for line in commands]
         shown = [cell for view in self.views if view.of_a_paper for cell in view.shown if cell["in_grid"]]

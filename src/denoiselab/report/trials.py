@@ -16,6 +16,7 @@ Row = dict[str, Any]  # of a DataFrame, without the values that it lacks
 
 FAILED_TRAINING = ("collapsed", "diverged")
 ENDED = ("finished", *FAILED_TRAINING)  # with a record. The status `failed` is a crash, which leaves none
+SETTLED = (*ENDED, "deleted")  # a trial with any other status is still to run
 ROW_LIMITS = ("data.train_rows", "data.valid_rows", "data.test_rows")
 
 
@@ -71,6 +72,7 @@ def labelled(results: Results, papers: Sequence[Paper]) -> pd.DataFrame:
     rebuilt     whether the data is rebuilt
     reduced     whether it falls short of the size or schedule that the paper used
     old_code    its revision (the column `code`) if that is not today's, and else empty
+    waiting     whether it is still to run, or is part of a search that has rounds left
     setting_id  shared by the seeds of one setting, on one version of the data and of the code
     """
     trials = results.planned()
@@ -93,6 +95,8 @@ def labelled(results: Results, papers: Sequence[Paper]) -> pd.DataFrame:
 
     # No command will train what an edited sweep file no longer has, or a trial of an earlier revision.
     withdrawn = ~trials["launch"].isin(standing(results.manifests)) | (trials["old_code"] != "")
+    searching = [launch for launch, manifest in enumerate(results.manifests) if manifest.undrawn]
+    trials["waiting"] = ~trials["status"].isin(SETTLED) | (trials["launch"].isin(searching) & ~withdrawn)
     return trials[~withdrawn | trials["status"].isin([*ENDED, "running", "queued"])]
 
 

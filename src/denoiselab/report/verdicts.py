@@ -34,11 +34,13 @@ class Comparison:
     basis: str = NOT_RUN  # what the interval covers, or why there is none
     cells: tuple[Row, ...] = ()  # those that were compared
     required: bool = True  # False at a size that the paper does not have
+    waiting: bool = False  # whether trials that it would count are still to run
 
     def outcome(self, among: int = 1) -> str:
         """A claim needs all its comparisons to hold, so each may hold at the plain level.
 
         But any one can refute it, so the level for that is raised by their number (Bonferroni).
+        Neither is final while trials are still to run, since one of them may become a cell's winner.
         """
         if self.effect is None:
             return NOT_RUN
@@ -46,9 +48,9 @@ class Comparison:
             return REDUCED
         (least, most), (low, high) = self.claimed, self.effect.interval()
         if least < low and high < most:
-            return HOLDS
+            return PARTLY_RUN if self.waiting else HOLDS
         low, high = self.effect.interval(1 - (1 - intervals.LEVEL) / among)
-        return FAILS if low > most or high < least else UNDECIDED
+        return FAILS if (low > most or high < least) and not self.waiting else UNDECIDED
 
     @property
     def leans_for(self) -> bool:
@@ -227,7 +229,9 @@ def _best_evidence(
     compared = tuple(cell for cells in best for cell in cells)
     obstacles = [cell["status"] for cells in options for cell in cells if cell["status"] != "finished"]
     basis = obstacles[0] if obstacles else "no comparable measurements" if options else NOT_RUN
-    return replace(blank, basis=basis, cells=compared, required=required), best
+    still_to_run = {_size_code_and_data(cell) for cells in options for cell in cells if cell["waiting"]}
+    waiting = any(_size_code_and_data(cell) in still_to_run for cell in compared)
+    return replace(blank, basis=basis, cells=compared, required=required, waiting=waiting), best
 
 
 def _size_code_and_data(cell: Row) -> tuple:
