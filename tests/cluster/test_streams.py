@@ -61,7 +61,8 @@ def test_nine_tenths_of_the_papers_dgsn_steps_run_in_company_on_a_gpu(cli):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU, and pytest --cuda")
 def test_cuda_streams_give_what_one_stream_gives(cli, tmp_path, monkeypatch):
-    grid = [word.replace("16,24,32", "256,384,512") for word in GRID]
+    grid = [word for word in GRID if not word.startswith(("model.width", "model.lr", "model.init_scale"))]
+    grid += ["model.width=256,384,512", "model.lr=0.1", "model.init_scale=0.02"]
     curves = {}
     for streams in (1, 4):
         monkeypatch.setenv("DENOISELAB_HOME", str(tmp_path / str(streams) / "runs"))

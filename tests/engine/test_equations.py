@@ -169,8 +169,8 @@ def test_updates_that_are_held_back_give_the_same_steps(follow, phase, monkeypat
     for name, value in {"HOLDS_FROM_SIDE": 1, "SIDE_PER_HELD_ROW": 1 / 8, "MOST_HELD_STEPS": 2}.items():
         monkeypatch.setattr(sgd, name, value)
     monkeypatch.setattr(sgd, "HOLDS_IN", torch.float64)
-    held, hold = [], Matrix.hold
-    monkeypatch.setattr(Matrix, "hold", lambda matrix, rate: held.append(hold(matrix, rate)))
+    held, hold = set(), Matrix.hold
+    monkeypatch.setattr(Matrix, "hold", lambda matrix, rate: held.add(matrix) or hold(matrix, rate))
     rates = ["model.pretrain_lr=0.05,0.1", "model.lr=0.1"]
     settings, members = cohort("model=sdaic", *GREEDY, f"model.epochs={EPOCHS}", *rates)
     if phase == "fine-tuning":
@@ -180,7 +180,7 @@ def test_updates_that_are_held_back_give_the_same_steps(follow, phase, monkeypat
             Pretraining(model_class(settings)(members, FEATURES)),
             descent(plain.autoencoder_cost, "pretrain_lr"),
         )
-    assert len(held) == 3 * EPOCHS * (7 if phase == "fine-tuning" else 2)
+    assert len(held) == (7 if phase == "fine-tuning" else 2)
 
 
 @pytest.mark.parametrize("model", ["sda", "sdaic"])
