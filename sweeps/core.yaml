@@ -149,7 +149,7 @@ include:
         model: mlp
         model.depth: 1
         model.width: [250, 700]
-        model.lr: [0.001, 0.003, 0.01, 0.025]
+        model.lr: [0.001, 0.003, 0.01, 0.025, 0.05]
         model.epochs: 100
       - &stacks
         <<: *baseline
@@ -157,9 +157,9 @@ include:
         model.depth: 3
         model.decoder_bias: copy
         model.pretrain_epochs: 50
-        model.pretrain_lr: [0.0002, 0.0005, 0.002]
+        model.pretrain_lr: [0.00005, 0.0002, 0.0005, 0.002, 0.005]
         model.global_epochs: 0
-        model.lr: [0.003, 0.01, 0.025]
+        model.lr: [0.003, 0.01, 0.025, 0.05]
         model.epochs: 60
       - {<<: *stacks, model: dbn, model.depth: 1, model.width: 2000}
 

@@ -30,7 +30,7 @@ grids:
       - rectangles-image
     model: mlp
     model.width: [250, 700]
-    model.lr: [0.001, 0.003, 0.01, 0.025]
+    model.lr: [0.001, 0.003, 0.01, 0.025, 0.05]
     model.epochs: 100
     seed: [0, 1, 2]
   - &stacks
@@ -39,8 +39,8 @@ grids:
     model.depth: 1
     model.width: 2000
     model.pretrain_epochs: 50
-    model.pretrain_lr: [0.0002, 0.0005, 0.002]
-    model.lr: [0.003, 0.01, 0.025]
+    model.pretrain_lr: [0.00005, 0.0002, 0.0005, 0.002, 0.005]
+    model.lr: [0.003, 0.01, 0.025, 0.05]
     model.epochs: 60
     seed: [0, 1, 2]
   - {<<: *stacks, model: [saa, dbn], model.depth: 3, model.width: [1000, 2000]}

@@ -62,9 +62,9 @@ def test_on_a_papers_data_a_smaller_run_gets_the_rules(smaller):
 @pytest.mark.parametrize(
     ("sweep", "hashed"),
     [
-        ("papers", "6b445cf359cc"),
+        ("papers", "21b6393e6026"),
         ("beyond", "6a7f5996476c"),
-        ("core", "036411150777"),
+        ("core", "0d8ef26d3f0c"),
         ("laptop", "5c681672be44"),
         ("beyond-laptop", "6e0cf3278708"),
         ("quick", "09d18a668231"),
