@@ -82,7 +82,7 @@ include:
         model.validate_every: 5
       - {<<: *dgsn, data: rectangles, seed: [1, 2]}  # the cheapest measure of how runs vary
       - <<: *dgsn
-        data: &backgrounds [mnist-back-rand, mnist-back-image, mnist-rot-back-image, rectangles-image]
+        data: [mnist-back-rand, mnist-back-image, mnist-rot-back-image, rectangles-image]
         model.visible: clamped
       - {<<: *dgsn, data: [mnist-basic, mnist-rot], model.width: 2000, model.sigma: [0.1, 0]}
 
@@ -107,14 +107,21 @@ include:
         model.validate_every: 10
         seed: [0, 1, 2]
       - {<<: *plus, data: mnist-rot, model.laterals: false, seed: 0}
-      - {<<: *plus, data: [rectangles, ocr-letters], seed: 0}
-      - {<<: *plus, data: mnist, model.epochs: 250, model.lr_decay: 0.99, seed: 0}
-      - <<: *plus
-        data: *backgrounds
+      - {<<: *plus, data: rectangles, seed: 0}
+      - &long {<<: *plus, data: mnist, model.epochs: 250, model.lr_decay: 0.99, seed: 0}
+      - <<: [&softmax {model.class_layer: softmax, model.class_weight: 0.1}, *long]
+        data: ocr-letters
+        model.corruption_level: [0.15, 0.25]
+      - &photos
+        <<: *plus
+        data: [mnist-back-image, mnist-rot-back-image]
         model.visible: clamped
         model.corruption: mask
-        model.corruption_level: [0.25, 0.5]
+        model.corruption_level: 0.25
         seed: 0
+      - &noise {<<: *photos, data: [mnist-back-rand, rectangles-image], model.corruption_level: 0.5, model.generative_weight: 30}
+      - {<<: [*softmax, *photos]}
+      - {<<: [*softmax, *noise]}
 
   - sweep: dgsn-table1
     grids:
