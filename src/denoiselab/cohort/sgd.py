@@ -89,7 +89,7 @@ class CohortSGD(torch.optim.Optimizer):
             else:
                 self._descend(weight, velocity, _take(parameter, matrix))
             if threshold is not None:
-                weight.sub_(weight.clamp(-threshold, threshold))
+                _shrink(weight, threshold, may_be_fused=matrix.rounded is not None)
             matrix.round_again()
 
     def _descend(self, weight: Tensor, velocity: Tensor | None, gradient: Any) -> None:
@@ -128,6 +128,15 @@ class ClippedSGD(CohortSGD):
             self._descend(parameter.detach(), self.state[parameter]["velocity"], gradient)
             if matrix:
                 matrix.round_again()
+
+
+def _shrink(weight: Tensor, threshold: Tensor, may_be_fused: bool) -> None:
+    """The soft threshold. A CPU is 8 times as quick with a number, which a compiled step would freeze."""
+    if may_be_fused or not weight.is_cpu:
+        weight.sub_(weight.clamp(-threshold, threshold))
+        return
+    for member, amount in zip(weight, threshold.flatten().tolist()):
+        torch.ops.aten.softshrink.out(member, amount, out=member)
 
 
 def _is_only_used_in(matrix: Matrix, products: torch.dtype) -> bool:
