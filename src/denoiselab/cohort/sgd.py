@@ -1,6 +1,7 @@
 """Stochastic gradient descent with a rate for each member."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import torch
@@ -121,7 +122,8 @@ class ClippedSGD(CohortSGD):
         ]
         if not found:
             return
-        length = torch.stack([_squared_length(gradient) for *_, gradient in found]).sum(0).sqrt()
+        # Not a stack's sum: from 8 terms on, the compiler for CPUs fails when it fuses that with the update.
+        length = reduce(torch.add, [_squared_length(gradient) for *_, gradient in found]).sqrt()
         factor = (self.limit / length.view_as(self.limit)).clamp(max=1)
         for parameter, matrix, gradient in found:
             gradient.mul_(factor.to(gradient.dtype))
