@@ -6,15 +6,10 @@ include: [beyond, ablation, readings]
 changes:
   - set: {data.source: rebuilt, seed: 0, model.preset: paper}
   - set: {model.width: 256, model.epochs: 50, model.lr_decay: 0.98}
-  - where: {sweep: beyond}  # short runs need a faster rate and less noise
-    set:
-      model.class_layer: softmax
-      model.class_weight: 0.2
-      model.sigma: 0.15
-      model.lambda_end: 0.1
-      model.lr: 0.3
-      model.clip: 0.25
-      model.validate_every: 5
+  - where: {sweep: [beyond, ablation]}  # short runs need a faster rate and less noise
+    set: {model.sigma: 0.15, model.lambda_end: 0.1, model.lr: 0.3, model.validate_every: 5}
+  - where: {sweep: beyond}
+    set: {model.class_layer: softmax, model.class_weight: 0.2, model.clip: 0.25}
   - where: {sweep: beyond, model.corruption: mask}
     set: {model.generative_weight: 30}
   - where: {data: [mnist, ocr-letters]}  # several times the rows

@@ -20,14 +20,19 @@ grids:
     data: [mnist-basic, mnist-rot]
     model.corruption_level: [0.3, 0.45]
   - {<<: *plain, model.laterals: false}
-  - {<<: *plain, data: mnist, model.epochs: 250, model.lr_decay: 0.99}
+  - &long {<<: *plain, data: mnist, model.epochs: 250, model.lr_decay: 0.99}
   - {<<: *plain, data: rectangles, model.generative_weight: [10, 100]}
-  - data: [mnist-back-rand, mnist-back-image, mnist-rot-back-image, rectangles-image]
+  - &backgrounds
+    data: [mnist-back-rand, mnist-back-image, mnist-rot-back-image, rectangles-image]
     model.visible: [fed-back, clamped]
     model.corruption: mask
     model.corruption_level: [0.25, 0.5]
     model.generative_weight: [10, 30]
-  - {<<: *plain, data: ocr-letters}
+  - <<: [&softmax {model.class_layer: softmax, model.class_weight: 0.1}, *long]
+    data: ocr-letters  # a rectified class layer loses some of the 26 classes
+    model.corruption_level: [0.15, 0.25]
+  - {<<: [*softmax, *backgrounds]}
+  - {<<: [*softmax, *plain]}
 
 tables:
   beyond:

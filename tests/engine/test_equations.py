@@ -228,9 +228,9 @@ def test_the_dgsn_follows_the_hybrid_cost_with_momentum_and_schedules(follow, sh
 @pytest.mark.parametrize(
     "shape",
     [
-        "model.corruption=gaussian model.visible=fed-back",
+        "model.corruption=gaussian model.visible=fed-back model.laterals=false",
         "model.corruption=mask model.visible=fed-back model.depth=2",
-        "model.corruption=mask model.visible=clamped",
+        "model.corruption=mask model.visible=clamped model.laterals=false",
         "model.laterals=true",
         "model.laterals=true model.unit=two-path model.depth=2",
         "model.corruption=none model.class_layer=rectifier model.centred=false",

@@ -38,7 +38,7 @@ def iris(tmp_path):
         ("model=dgsn data=mnist", {"width": 2000, "init_scale": 0.01, "lr": 0.1, "epochs": 500}),
         ("model=dgsn data=rectangles model.width=3000", {"class_gradient": "rectified", "sigma": 0.1}),
         ("model=dgsn data=mnist-rot model.depth=1 model.width=8", {"init_scale": 0.01}),
-        ("model=dgsn-plus data=mnist-rot model.width=2500", {"init_scale": 0.01, "lr": 0.3}),
+        ("model=dgsn-plus data=mnist-rot model.width=2500", {"laterals": True, "clip": 0.5, "lr": 0.1}),
         (
             "model=sdaic data=ocr-letters",
             {"width": 1000, "alpha": 0.25, "init_gain": 1, "input_bias": "zero"},
@@ -63,10 +63,10 @@ def test_on_a_papers_data_a_smaller_run_gets_the_rules(smaller):
     ("sweep", "hashed"),
     [
         ("papers", "21b6393e6026"),
-        ("beyond", "6a7f5996476c"),
-        ("core", "0d8ef26d3f0c"),
+        ("beyond", "dd7373fb7ac3"),
+        ("core", "8cf2c78748df"),
         ("laptop", "5c681672be44"),
-        ("beyond-laptop", "6e0cf3278708"),
+        ("beyond-laptop", "d1dd6e34971c"),
         ("quick", "09d18a668231"),
     ],
 )

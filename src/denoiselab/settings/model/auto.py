@@ -86,14 +86,15 @@ def resolve_auto(
             continue
         as_published = not size or preset == "paper" or (size.of_a_paper and has_a_papers_width(settings))
         if as_published and found["paper"] not in (None, "auto"):
-            settings[key] = json.loads(found["paper"]) if found["paper"][0].isdigit() else found["paper"]
+            paper = found["paper"]
+            settings[key] = json.loads(paper) if paper[0].isdigit() or paper in ("true", "false") else paper
         elif size:
             settings[key] = _times(rule(Sizing(*size, settings, stated)), float(found["factor"] or 1), key)
     return settings
 
 
 def _times(value: Any, factor: float, key: str) -> Any:
-    if isinstance(value, str):
+    if isinstance(value, str | bool):
         return value
     if isinstance(value, int):
         return math.ceil(value * factor)

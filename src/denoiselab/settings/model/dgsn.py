@@ -122,6 +122,11 @@ class DGSNPlusSettings(DGSNSettings):
     rules = DGSNSettings.rules | {
         "corruption_level": lambda s: min(0.3, max(0.1, 0.02 * s.features**0.5)),
         "pseudo_label_weight": lambda s: 1.0 if s.unlabelled else 0.0,
+        # Short runs need the class cost sooner, and their higher rates need a tighter limit.
+        "class_weight": lambda s: 0.2,
+        "lambda_end": lambda s: 0.1,
+        "clip": lambda s: 0.25,
+        "laterals": lambda s: False,  # untried on small data, and they double the weights
     }
 
     class_layer: Literal["softmax", "rectifier"]
