@@ -17,15 +17,16 @@ tables:
     number: Lateral weights
     title: Measures of V, behind figures 3 and 5
     note: Linked pairs are the 50 pairs of units with the most positive, or the most negative, weights.
+      A unit is live unless L1 decay has blanked its filter.
     measures:
       - v_live_diagonal_positive
       - v_live_diagonal_dominant
       - linked_positive_similarity
       - linked_negative_similarity
-      - linked_all_similarity
+      - linked_live_similarity
       - linked_positive_coactivity
       - linked_negative_coactivity
-      - linked_all_coactivity
+      - linked_live_coactivity
 
 figures:
   figure3:

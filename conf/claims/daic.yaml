@@ -91,7 +91,7 @@ claims:
     sweep: daic-filters
     shown_in: laterals
     bounds:
-      - {data: ocr-letters/1, measure: linked_positive_similarity, is: higher, than: linked_all_similarity}
+      - {data: ocr-letters/1, measure: linked_positive_similarity, is: higher, than: linked_live_similarity}
 
   negative-links-exclude:
     title: Negative links exclude
@@ -99,7 +99,7 @@ claims:
     sweep: daic-filters
     shown_in: laterals
     bounds:
-      - {data: ocr-letters/1, measure: linked_negative_coactivity, is: lower, than: linked_all_coactivity}
+      - {data: ocr-letters/1, measure: linked_negative_coactivity, is: lower, than: linked_live_coactivity}
 
   codes-beat-rbm-and-da:
     title: DA-IC codes beat RBM and DA

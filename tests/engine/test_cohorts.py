@@ -74,8 +74,8 @@ def test_the_test_labels_change_no_weight_and_no_stopping_epoch(family):
 def test_dgsn_plus_with_every_change_switched_off_is_the_papers_model():
     paper = trial(*FAMILIES["dgsn"], "precision=fp64")
     shared = [f"model.{key}={value}" for key, value in paper.model if key not in ("name", "variant")]
-    off = "laterals=false centred=false corruption=none class_layer=rectifier generative_weight=1 class_weight=1"
-    off += " clip=0 averaging=0"
+    off = "centred=false corruption=none class_layer=rectifier generative_weight=1 class_weight=1"
+    off += " clip=0 averaging=0 laterals=false"
     plus = trial("model=dgsn-plus", *SHORT, *shared, "precision=fp64", *(f"model.{s}" for s in off.split()))
     assert_same(*train([paper]), *train([plus]), 1e-12)
 

@@ -105,3 +105,15 @@ def test_the_measures_of_the_laterals_match_a_hand_calculation():
     module.W.weight[0, :, 2] = 0.001  # blank, and the only unit whose diagonal is negative
     measures = lateral_measures(module, links, torch.eye(3)[None])
     assert [measures[f"v_live_{name}"] for name in ("units", "diagonal_positive")] == [[2], [1]]
+
+
+@torch.no_grad()
+def test_blank_filters_do_not_count_towards_how_alike_units_are_by_chance():
+    settings = trial("model=probe", "model.width=5").model
+    module = classifier(settings, members_of([settings], [0]), 2, 2).module
+    module.W.weight[0] = torch.tensor([[3.0, 0, 1e-3, 1e-3, 1e-3], [4, 5, 1e-3, 1e-3, 1e-3]])
+    correlations = torch.ones(1, 5, 5)
+    correlations[0, 0, 1] = correlations[0, 1, 0] = -0.25
+    measures = lateral_measures(module, strongest_links(module, torch.ones(1, 1, 2)), correlations)
+    assert measures["linked_live_similarity"] == pytest.approx([0.8])
+    assert measures["linked_live_coactivity"] == [-0.25]

@@ -172,7 +172,7 @@ def test_correlations_are_compared_over_the_papers_widths_that_were_run(made):
 def test_the_lateral_weights_are_judged_against_their_bounds(made):
     measures = {"v_live_units": 200, "v_live_diagonal_positive": 1, "v_live_diagonal_dominant": 0.2}
     measures |= {"linked_positive_similarity": 0.3, "linked_positive_similarity_se": 0.2}
-    measures |= {"linked_all_similarity": 0.1}
+    measures |= {"linked_live_similarity": 0.1}
     seeds = made.seeds("probe", "ocr-letters/1", module="daic", measures=measures, errors=[5, 5])
     made.launch(seeds, "daic-filters")
     assert made.judgement("diagonal-is-positive").verdict == "holds"

@@ -51,9 +51,11 @@ _MEASURES = {
     "linked_positive_similarity": "filter cosine, positively linked pairs",
     "linked_negative_similarity": "filter cosine, negatively linked pairs",
     "linked_all_similarity": "filter cosine, all pairs",
+    "linked_live_similarity": "filter cosine, all live pairs",
     "linked_positive_coactivity": "code correlation, positively linked pairs",
     "linked_negative_coactivity": "code correlation, negatively linked pairs",
     "linked_all_coactivity": "code correlation, all pairs",
+    "linked_live_coactivity": "code correlation, all live pairs",
 }
 
 

@@ -69,8 +69,11 @@ def lateral_measures(module: Any, links: Links, correlations: Tensor) -> dict[st
     for name, units in {"positive": diagonal > 0, "dominant": diagonal >= largest}.items():
         measures[f"v_live_diagonal_{name}"] = (units & live).sum(1).double() / live.sum(1)
     members = torch.arange(len(V), device=V.device)[:, None]
+    # Blank filters are all alike, so only live pairs show how alike two units are by chance.
+    live_pairs = (live[:, :, None] & live[:, None]).triu(1)
     for name, matrix in {"similarity": filters.mT @ filters, "coactivity": correlations}.items():
         measures[f"linked_all_{name}"] = mean_off_diagonal(matrix)
+        measures[f"linked_live_{name}"] = (matrix * live_pairs).sum((1, 2)) / live_pairs.sum((1, 2))
         for sign, pairs in {"positive": links.positive, "negative": links.negative}.items():
             values = matrix[members, pairs[:, :, 0], pairs[:, :, 1]]
             measures[f"linked_{sign}_{name}"] = values.mean(1)
