@@ -38,7 +38,10 @@ def iris(tmp_path):
         ("model=dgsn data=mnist", {"width": 2000, "init_scale": 0.01, "lr": 0.1, "epochs": 500}),
         ("model=dgsn data=rectangles model.width=3000", {"class_gradient": "rectified", "sigma": 0.1}),
         ("model=dgsn data=mnist-rot model.depth=1 model.width=8", {"init_scale": 0.01}),
-        ("model=dgsn-plus data=mnist-rot model.width=2500", {"laterals": True, "clip": 0.5, "lr": 0.1}),
+        (
+            "model=dgsn-plus data=mnist-rot model.width=2500",
+            {"init_scale": 0.01, "laterals": True, "clip": 0.5, "lr": 0.1},
+        ),
         (
             "model=sdaic data=ocr-letters",
             {"width": 1000, "alpha": 0.25, "init_gain": 1, "input_bias": "zero"},
