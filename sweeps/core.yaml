@@ -81,7 +81,8 @@ include:
         model.epochs: 500
         model.validate_every: 5
       - {<<: *dgsn, data: rectangles, seed: [1, 2]}  # the cheapest measure of how runs vary
-      - <<: *dgsn
+      - &backgrounds
+        <<: *dgsn
         data: [mnist-back-rand, mnist-back-image, mnist-rot-back-image, rectangles-image]
         model.visible: clamped
       - {<<: *dgsn, data: [mnist-basic, mnist-rot], model.width: 2000, model.sigma: [0.1, 0]}
@@ -139,7 +140,8 @@ include:
       - <<: *poly
         data: [mnist-back-image, mnist-rot-back-image, rectangles, rectangles-image]
         model.C: [0.01, 0.1, 1, 10]
-      - <<: &baseline
+      - &mlp
+        <<: &baseline
           <<: *greedy
           data:
             - mnist-basic
@@ -158,6 +160,8 @@ include:
         model.width: [250, 700]
         model.lr: [0.001, 0.003, 0.01, 0.025, 0.05]
         model.epochs: 100
+      - {<<: *mlp, data: rectangles, model.lr: [0.1, 0.2]}
+      - {<<: *mlp, data: rectangles-image, model.lr: 0.0003}
       - &stacks
         <<: *baseline
         model: [saa, dbn]
@@ -168,7 +172,9 @@ include:
         model.global_epochs: 0
         model.lr: [0.003, 0.01, 0.025, 0.05]
         model.epochs: 60
-      - {<<: *stacks, model: dbn, model.depth: 1, model.width: 2000}
+      - &shallow {<<: *stacks, model: dbn, model.depth: 1, model.width: 2000}
+      - {<<: [&faster {data: rectangles, model.pretrain_lr: [0.01, 0.02]}, *shallow]}
+      - {<<: [*faster, *stacks], model: dbn}
 
   - sweep: daic-filters
     grids:
@@ -191,7 +197,7 @@ include:
         model.iterations: 10
         model.width: [500, 1000, 2000]
         model.pretrain_epochs: 50
-        model.pretrain_lr: [0.001, 0.01]
+        model.pretrain_lr: [0.001, 0.003, 0.01]
       - {<<: *probes, data: ocr-letters, model.width: [250, 500, 1000], model.pretrain_epochs: 15}
       - {<<: *probes, model.module: [da, daic], model.width: 500, seed: [1, 2]}
       - &sparse
@@ -211,6 +217,10 @@ include:
   - sweep: dgsn-walkback
     grids:
       - {<<: *figures, model.sigma: 0.1, model.walkbacks: [6, 9]}
+  - sweep: dgsn-size
+    grids:
+      - {<<: *dgsn, model.depth: [1, 2, 3]}
+      - {<<: *backgrounds, model.depth: [1, 2, 3]}
   - sweep: dgsn-mnist
     grids:
       - {<<: *dgsn, data: mnist, model.width: 2000}

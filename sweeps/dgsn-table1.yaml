@@ -20,7 +20,8 @@ grids:
   - <<: *poly
     data: [mnist-back-image, mnist-rot-back-image, rectangles, rectangles-image]
     model.C: [0.01, 0.1, 1, 10]
-  - data: &benchmark
+  - &mlp
+    data: &benchmark
       - mnist-basic
       - mnist-rot
       - mnist-back-rand
@@ -33,6 +34,8 @@ grids:
     model.lr: [0.001, 0.003, 0.01, 0.025, 0.05]
     model.epochs: 100
     seed: [0, 1, 2]
+  - {<<: *mlp, data: rectangles, model.lr: [0.1, 0.2]}
+  - {<<: *mlp, data: rectangles-image, model.lr: 0.0003}
   - &stacks
     data: *benchmark
     model: dbn
@@ -43,7 +46,9 @@ grids:
     model.lr: [0.003, 0.01, 0.025, 0.05]
     model.epochs: 60
     seed: [0, 1, 2]
-  - {<<: *stacks, model: [saa, dbn], model.depth: 3, model.width: [1000, 2000]}
+  - &deep {<<: *stacks, model: [saa, dbn], model.depth: 3, model.width: [1000, 2000]}
+  - {<<: [&faster {data: rectangles, model.pretrain_lr: [0.01, 0.02]}, *stacks]}
+  - {<<: [*faster, *deep], model: dbn}
   - &dgsn
     data: *benchmark
     model: dgsn

@@ -65,9 +65,9 @@ def test_on_a_papers_data_a_smaller_run_gets_the_rules(smaller):
 @pytest.mark.parametrize(
     ("sweep", "hashed"),
     [
-        ("papers", "21b6393e6026"),
+        ("papers", "f39c5259a4cc"),
         ("beyond", "dd7373fb7ac3"),
-        ("core", "8cf2c78748df"),
+        ("core", "ba62a3dc0683"),
         ("laptop", "5c681672be44"),
         ("beyond-laptop", "d1dd6e34971c"),
         ("quick", "09d18a668231"),
