@@ -195,10 +195,10 @@ include:
         model: probe
         model.module: [rbm, srbm, da, da-settling, daic]
         model.iterations: 10
-        model.width: [500, 1000, 2000]
+        model.width: [500, 750, 1000, 1500, 2000]
         model.pretrain_epochs: 50
         model.pretrain_lr: [0.001, 0.003, 0.01]
-      - {<<: *probes, data: ocr-letters, model.width: [250, 500, 1000], model.pretrain_epochs: 15}
+      - {<<: *probes, data: ocr-letters, model.width: [250, 500, 750, 1000], model.pretrain_epochs: 15}
       - {<<: *probes, model.module: [da, daic], model.width: 500, seed: [1, 2]}
       - &sparse
         <<: *probes
@@ -206,7 +206,7 @@ include:
         model.batch_size: 4
         model.pretrain_epochs: 15
         model.pretrain_lr: [0.03, 0.05, 0.07, 0.1]
-      - {<<: *sparse, data: ocr-letters, model.width: [250, 500, 1000], model.pretrain_epochs: 5}
+      - {<<: *sparse, data: ocr-letters, model.width: [250, 500, 750, 1000], model.pretrain_epochs: 5}
 
   - sweep: dgsn-noise
     grids:

@@ -67,7 +67,7 @@ def test_on_a_papers_data_a_smaller_run_gets_the_rules(smaller):
     [
         ("papers", "f39c5259a4cc"),
         ("beyond", "dd7373fb7ac3"),
-        ("core", "ba62a3dc0683"),
+        ("core", "8f7c016dd5d8"),
         ("laptop", "5c681672be44"),
         ("beyond-laptop", "d1dd6e34971c"),
         ("quick", "09d18a668231"),
