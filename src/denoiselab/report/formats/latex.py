@@ -6,7 +6,8 @@ import unicodedata
 
 from denoiselab.report.tables import Line, Text, TextTable
 
-_LINES_A_PAGE = 40
+_LINES_A_PAGE = 42  # with the notes, which every page repeats
+_NOTE_CHARACTERS = 100  # in a line
 _CHARACTERS = 76  # of \footnotesize, in the 345 points of an article's text width
 _SYMBOLS = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
@@ -55,10 +56,11 @@ def render(table: TextTable, label: str) -> str:
         2 + max(max(map(len, row[column])) + extra[column] * 3 // 4 for row, extra in zip(rows, marks))
         for column in range(len(table.header))
     ]
+    room = max(_LINES_A_PAGE // 4, _LINES_A_PAGE - len(" ".join(table.notes)) // _NOTE_CHARACTERS)
     pages: list[list[Line]] = [[]]
     for line in table.lines:
         height = sum(max(map(len, _wrapped(earlier, table.labels))) for earlier in pages[-1])
-        if height >= _LINES_A_PAGE and not line.minor:
+        if height >= room and not line.minor:
             pages.append([])
         pages[-1].append(line)
     title, label = escape(table.title), re.sub(r"[^\w-]", ":", label, flags=re.ASCII)
