@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import denoiselab
 from denoiselab.settings.shipped import CONF
@@ -49,6 +50,7 @@ def test_diverged_and_collapsed_trials_are_counted_aloud_and_alone_are_no_succes
     ]
 
 
+@pytest.mark.slow
 def test_editing_a_models_maths_retrains_its_trials_and_stages_and_editing_a_comment_does_not(
     tmp_path, workspace
 ):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from cluster.driver import TINY
 
 from denoiselab.workspace import Workspace
@@ -12,6 +13,7 @@ from denoiselab.workspace import Workspace
 SCRIPT = Path(__file__).parents[2] / "tools" / "gpu_run.py"
 
 
+@pytest.mark.slow
 def test_a_part_that_fails_stops_no_other_and_the_bundle_merges(cli, tmp_path):
     for missing in ("mlflow", "sqlalchemy", "pytest"):  # so the part `tests` fails
         (tmp_path / f"{missing}.py").write_text("raise ImportError('not installed')")

@@ -62,9 +62,25 @@ def assert_as_if_unbroken(folder, unbroken):
     assert len({point[:3] for point in points(folder)}) == len(points(folder))
 
 
-@pytest.mark.parametrize("number", [SIGKILL, SIGTERM, SIGINT], ids=lambda number: number.name)
-@pytest.mark.parametrize("phase", PHASES)
-def test_a_signalled_launch_run_again_equals_an_unbroken_one(tmp_path, unbroken, phase, number):
+@pytest.fixture(scope="module")
+def empty_store(tmp_path_factory):
+    """Copying one is quicker than creating it."""
+    workspace = Workspace.open(tmp_path_factory.mktemp("store"))
+    with mirror.locked(workspace):
+        assert Store(workspace).client
+    return workspace.root
+
+
+def signals_in(phases):
+    """TERM and INT have one handler, so they take turns."""
+    cases = [*product(phases, [SIGKILL]), *zip(phases, cycle([SIGTERM, SIGINT]))]
+    return [pytest.param(phase, number, id=f"{phase}-{number.name}") for phase, number in cases]
+
+
+@pytest.mark.parametrize(("phase", "number"), signals_in(PHASES))
+def test_a_signalled_launch_run_again_equals_an_unbroken_one(tmp_path, unbroken, empty_store, phase, number):
+    if phase not in ("start-up", "store creation"):
+        shutil.copytree(empty_store, tmp_path / "runs")
     broken = Command(tmp_path, *GRID, prepare=partial(signal_at, *PHASES[phase], number)).wait()
     assert "trapped" in broken.output
     assert broken.code == (-SIGKILL if number == SIGKILL else 128 + number), broken.output
@@ -75,22 +91,11 @@ def test_a_signalled_launch_run_again_equals_an_unbroken_one(tmp_path, unbroken,
     assert_as_if_unbroken(tmp_path, unbroken)
 
 
-@pytest.fixture(scope="module")
-def empty_store(tmp_path_factory):
-    """Copying one is quicker than creating it."""
-    workspace = Workspace.open(tmp_path_factory.mktemp("store"))
-    with mirror.locked(workspace):
-        assert Store(workspace).client
-    return workspace.root
-
-
-# Workers never touch MLflow: their share of recording is to save the trials. TERM and INT have one handler.
+# Workers never touch MLflow: their share of recording is to save the trials.
 OF_A_WORKER = ["start-up", "pre-training", "fine-tuning", "checkpointing", "between trials"]
 
 
-@pytest.mark.parametrize(
-    ("phase", "number"), [*product(OF_A_WORKER, [SIGKILL]), *zip(OF_A_WORKER, cycle([SIGTERM, SIGINT]))]
-)
+@pytest.mark.parametrize(("phase", "number"), signals_in(OF_A_WORKER))
 def test_a_killed_worker_is_replaced_and_a_stopped_one_resumes(
     tmp_path, unbroken, empty_store, phase, number
 ):

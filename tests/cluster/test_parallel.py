@@ -40,6 +40,7 @@ def both_workers(folder):
     return wait_for(lambda: len(found := workers(folder)) == 2 and found)
 
 
+@pytest.mark.slow
 def test_signals_to_workers_and_launcher_leave_the_results_of_an_unbroken_local_run(tmp_path):
     folder, unbroken = tmp_path / "broken", tmp_path / "unbroken"
     grid = [*long_grid(folder, "slow"), *PARALLEL]

@@ -106,6 +106,7 @@ def own_config(folder, *moods):
     return ["train", "-m", "--config-dir", "conf", *TINY, "model=own", "model.width=10,11,12", "seed=0,1"]
 
 
+@pytest.mark.slow
 def test_a_grid_survives_its_submitter_a_time_out_a_preemption_and_an_edit(tmp_path, slurm):
     folder, unbroken = tmp_path / "on slurm", tmp_path / "unbroken"
     grid = [*own_config(folder, "slow"), *SLURM]

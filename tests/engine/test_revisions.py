@@ -65,6 +65,7 @@ def changed(before, after):
     return [old != new for old, new in zip(before.stdout.split(), after.stdout.split(), strict=True)]
 
 
+@pytest.mark.slow
 def test_a_renamed_variable_keeps_every_id_once_it_is_listed(clone):
     edit, python = clone
     before = python("-c", IDS)

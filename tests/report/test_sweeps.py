@@ -33,6 +33,7 @@ SWEEPS = {
 }
 
 
+@pytest.mark.slow
 def test_papers_is_the_union_of_the_sweeps_and_trains_a_shared_trial_once(cli, real_data):
     def count(sweep):
         return int(

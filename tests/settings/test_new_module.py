@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 CLASS = """
 from denoiselab.models.autoencoders import DenoisingAutoencoder
@@ -28,6 +30,7 @@ sparsity: 0.1
 """
 
 
+@pytest.mark.slow
 def test_it_trains_in_a_grid_gets_its_column_and_enters_the_revisions(tmp_path):
     for folder in ("src", "conf", "sweeps", "tools"):
         shutil.copytree(ROOT / folder, tmp_path / folder)

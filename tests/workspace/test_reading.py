@@ -35,6 +35,7 @@ def tables(folder):
     return {name: text for name, text in files_of(folder).items() if name.endswith((".csv", ".md", ".tex"))}
 
 
+@pytest.mark.slow
 def test_two_workspaces_on_one_server_give_the_report_of_their_merged_folders(cli, tmp_path, monkeypatch):
     def as_user(name, *words):
         monkeypatch.setenv("DENOISELAB_HOME", str(tmp_path / name))

@@ -90,7 +90,7 @@ class User:
         assert len(pd.read_csv("labels.csv")) == 90
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 def test_no_foreign_file_changes_no_result_leaves_the_report_and_best_predicts(
     cli, home, tmp_path, monkeypatch, seed
 ):
