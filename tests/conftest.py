@@ -47,6 +47,18 @@ def workspace(tmp_path, monkeypatch):
     return tmp_path / "runs"
 
 
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """A workspace with nothing but an MLflow store. Copying one is quicker than creating it."""
+    from denoiselab.tracking import mirror, store  # late, since NumPy counts its threads as it is imported
+    from denoiselab.workspace import Workspace
+
+    workspace = Workspace.open(tmp_path_factory.mktemp("store"))
+    with mirror.locked(workspace):
+        assert store.Store(workspace).client
+    return workspace.root
+
+
 @pytest.fixture
 def cli(workspace, capfd, monkeypatch):
     """Runs a command in this process, on the test's own workspace."""

@@ -47,9 +47,9 @@ def test_a_pages_code_runs(page, tmp_path):
 
 
 def with_this_environment(script):
-    """`make` uses the Makefile, this installation and a quarter of the grid. `make test` is running."""
+    """`make` uses the Makefile, this installation and a corner of the grid. `make test` is running."""
     make = ["make", "-f", ROOT / "Makefile", "-o", "install", f"BIN={Path(sys.executable).parent}"]
-    make.append("ARGS=seed=0 model.width=64")
+    make.append("ARGS=seed=0 model.width=64 data=digits")
     script = re.sub(r"^(make test|source \.venv/bin/activate)\b.*$", "", script, flags=re.M)
     return re.sub("^make", shlex.join(map(str, make)), script, flags=re.M)
 

@@ -1,5 +1,6 @@
 """Runs the command line in other processes, so that tests can signal them, and looks at what they left."""
 
+import gc
 import multiprocessing
 import os
 import pkgutil
@@ -103,6 +104,7 @@ def _main(folder, arguments, env, output, prepare):
     from denoiselab.cli import main
     from denoiselab.commands import report
 
+    gc.disable()  # a collection would copy every page that this fork shares with its parent
     os.setsid()
     os.chdir(folder)
     os.environ.clear()

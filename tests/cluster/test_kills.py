@@ -25,10 +25,6 @@ from cluster.driver import (
     with_moody_model,
 )
 
-from denoiselab.tracking import mirror
-from denoiselab.tracking.store import Store
-from denoiselab.workspace import Workspace
-
 # Two cohorts of two, the second of which starts from the first one's lower stages.
 GRID = ["train", "-m", *TINY, *STACK, "model.width=9", "model.global_epochs=2", "model.alpha=0.1,0.3"]
 GRID = [*(word for word in GRID if "depth" not in word), "model.depth=1,2", "cluster.checkpoint_seconds=0"]
@@ -60,15 +56,6 @@ def assert_as_if_unbroken(folder, unbroken):
     assert "RUNNING" not in dict(runs(folder)).values()
     assert points(folder) == points(unbroken)
     assert len({point[:3] for point in points(folder)}) == len(points(folder))
-
-
-@pytest.fixture(scope="module")
-def empty_store(tmp_path_factory):
-    """Copying one is quicker than creating it."""
-    workspace = Workspace.open(tmp_path_factory.mktemp("store"))
-    with mirror.locked(workspace):
-        assert Store(workspace).client
-    return workspace.root
 
 
 def signals_in(phases):

@@ -88,6 +88,7 @@ def test_a_launcher_passes_a_signal_on_and_outlives_a_killed_joblib_process(tmp_
 
 
 @pytest.mark.skipif(psutil.cpu_count(logical=False) < 2, reason="dividing the cores needs two")
+@pytest.mark.slow
 def test_a_crashing_cohort_fails_alone_and_one_killed_twice_is_split(tmp_path):
     model = with_moody_model(tmp_path, "segfault-9", "kill-10")
     grid = ["train", "-m", *model, "model.width=9,10", "seed=0,1", *PARALLEL, "tracking=none"]

@@ -155,7 +155,7 @@ def test_a_whole_step_compiles_once_with_static_shapes_and_gives_the_same_curves
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
 @pytest.mark.filterwarnings("error:Training is slower")
-@pytest.mark.parametrize("grid", ["dgsn-plus", "held back"])
+@pytest.mark.parametrize("grid", ["dgsn-plus", pytest.param("held back", marks=pytest.mark.slow)])
 def test_fused_kernels_agree_with_the_plain_step_to_rounding(grid, device, monkeypatch):
     overrides = [*GRIDS[grid], "precision=bf16", *(["model.walkbacks=3"] if grid == "dgsn-plus" else [])]
     expected = train(overrides, device, ends_with="loss")

@@ -39,7 +39,10 @@ def test_scikit_learns_checks_pass(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("load", [load_wine, load_breast_cancer, load_digits])
+@pytest.mark.parametrize(
+    "load",
+    [load_wine, *(pytest.param(load, marks=pytest.mark.slow) for load in (load_breast_cancer, load_digits))],
+)
 @pytest.mark.parametrize("kind", [DGSNClassifier, StackClassifier])
 def test_the_defaults_come_within_three_points_of_a_scaled_mlp(kind, load):
     """On one split; benchmarks/estimators.py takes five folds."""

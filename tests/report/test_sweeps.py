@@ -49,6 +49,7 @@ def test_papers_is_the_union_of_the_sweeps_and_trains_a_shared_trial_once(cli, r
     assert count("papers") == sum(counts.values()) - 36 - 3 * 3 - 4 - 2
 
 
+@pytest.mark.slow
 def test_every_sweep_of_the_papers_runs_through_to_its_tables_and_figures(cli, workspace, real_data):
     """One test, since `papers` trains in one worker what ten launches would train in ten."""
     done = cli("sweep", "papers", *SHRUNK.split())

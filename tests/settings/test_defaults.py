@@ -79,6 +79,7 @@ def test_the_shipped_sweeps_keep_their_ids(sweep, hashed):
     assert hashlib.sha256("".join(settings).encode()).hexdigest()[:12] == hashed
 
 
+@pytest.mark.slow
 def test_every_model_learns_a_small_table_with_nothing_stated(cli, iris):
     records = trained(cli, "model=glob(*)", *iris.split())
     assert {record.model for record in records} == set(MODELS)

@@ -100,10 +100,10 @@ def snapshot(folder):
 
 
 def with_store(root, empty_store):
-    """A workspace with an empty MLflow store, as copying one is quicker than creating it."""
+    """A new workspace with an empty MLflow store."""
     workspace = Workspace.open(root)
     with workspace.writing():
-        shutil.copytree(empty_store, workspace.root / "mlflow")
+        shutil.copytree(empty_store / "mlflow", workspace.root / "mlflow")
     return workspace
 
 
